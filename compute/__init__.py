@@ -1,0 +1,22 @@
+"""Pooling and resampling on OpenCL devices, and the records that describe them.
+
+Importing this package does not import pyopencl; the first use of `Tensor` or `Device` does.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from clvet.compute.claims import Claims
+from clvet.compute.conventions import Conventions
+from clvet.compute.dtypes import DType, Quant
+from clvet.compute.errors import BuildError, DeviceError, NoDevice, Refused, Status, TooLarge
+from clvet.compute.function import Function
+from clvet.compute.kernel import Kernel, Numerics
+from clvet.compute.launch import DST, INDICES, SRC, Buffer, Launch, Local
+from clvet.compute.layouts import Layout
+from clvet.compute.pooling.info import PoolingInfo
+from clvet.compute.post_ops import Add, Clip, Linear, Max, Min, Mul, PostOp, Quantize, Relu, Scale, Sub, Sum
+from clvet.compute.problem import Problem
+from clvet.compute.resampling.info import ResampleInfo
+from clvet.compute.rules import Rule
+from clvet.compute.tensor_info import TensorInfo

@@ -1,0 +1,1 @@
+"""OpenCL headers that the kernels of every operator share."""

@@ -1,0 +1,128 @@
+"""What a kernel says that it takes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from clvet.compute.dtypes import DType
+from clvet.compute.layouts import Layout
+from clvet.compute.options import assign
+from clvet.compute.problem import Problem
+from clvet.compute.rules import Rule
+
+
+@dataclass(frozen=True, init=False)
+class Claims:
+    """Types, layouts and option values. Anything beyond dense tensors of one type and layout is opt-in.
+
+    Further keywords narrow options, as in `rank=[2], kind=["max"]`.
+    """
+
+    dtype: tuple[DType, ...]
+    layout: tuple[Layout, ...]
+    dst_dtype: tuple[DType, ...] | None
+    """None: the source's type only."""
+    dst_layout: tuple[Layout, ...] | None
+    """None: the source's layout only."""
+    quantized: bool
+    views: bool
+    padded_rows: bool
+    post_ops: bool
+    zeroed_lanes: bool
+    """Whether the kernel sets the unused lanes of a blocked destination to zero."""
+    options: Mapping[str, tuple[Any, ...]]
+
+    def __init__(
+        self,
+        dtype: Iterable[Any] = ("float32",),
+        layout: Iterable[str] = ("nchw",),
+        *,
+        dst_dtype: Iterable[Any] | None = None,
+        dst_layout: Iterable[str] | None = None,
+        quantized: bool = False,
+        views: bool = False,
+        padded_rows: bool = False,
+        post_ops: bool = False,
+        zeroed_lanes: bool = False,
+        **options: Any,
+    ) -> None:
+        assign(
+            self,
+            dtype=tuple(map(DType.of, _listed(dtype))),
+            layout=tuple(map(Layout.of, _listed(layout))),
+            dst_dtype=None if dst_dtype is None else tuple(map(DType.of, _listed(dst_dtype))),
+            dst_layout=None if dst_layout is None else tuple(map(Layout.of, _listed(dst_layout))),
+            quantized=quantized,
+            views=views,
+            padded_rows=padded_rows,
+            post_ops=post_ops,
+            zeroed_lanes=zeroed_lanes,
+            options={name: _listed(values) for name, values in options.items()},
+        )
+
+    def rules(self) -> tuple[Rule[Problem], ...]:
+        """The claims as rules, whose ids start with `unclaimed-`."""
+        return (
+            Rule(
+                "unclaimed-type",
+                lambda p: p.src.dtype not in self.dtype,
+                lambda p: f"takes {', '.join(self.dtype)}, not {p.src.dtype}",
+            ),
+            Rule(
+                "unclaimed-type",
+                lambda p: p.dst.dtype not in (self.dst_dtype or (p.src.dtype,)),
+                lambda p: f"does not turn {p.src.dtype} into {p.dst.dtype}",
+            ),
+            Rule(
+                "unclaimed-layout",
+                lambda p: p.src.layout not in self.layout,
+                lambda p: f"takes {', '.join(self.layout)}, not {p.src.layout}",
+            ),
+            Rule(
+                "unclaimed-layout",
+                lambda p: p.dst.layout not in (self.dst_layout or (p.src.layout,)),
+                lambda p: f"does not turn {p.src.layout} into {p.dst.layout}",
+            ),
+            *(_option_rule(name, values) for name, values in self.options.items()),
+            Rule(
+                "unclaimed-quantized",
+                lambda p: not self.quantized and bool(p.src.quant or p.dst.quant),
+                "takes no quantized tensors",
+            ),
+            Rule(
+                "unclaimed-view",
+                lambda p: not self.views and (p.src.is_view or p.dst.is_view),
+                "takes no views",
+            ),
+            Rule(
+                "unclaimed-padded-rows",
+                lambda p: not self.padded_rows and bool(p.src.row_padding or p.dst.row_padding),
+                "takes no padded rows",
+            ),
+            Rule(
+                "unclaimed-post-ops",
+                lambda p: not self.post_ops and bool(getattr(p.info, "post_ops", ())),
+                "takes no post-ops",
+            ),
+        )
+
+
+def _listed(values: Any) -> tuple[Any, ...]:
+    return tuple(values) if isinstance(values, Iterable) and not isinstance(values, str) else (values,)
+
+
+def _option_rule(name: str, values: tuple[Any, ...]) -> Rule[Problem]:
+    def broken(problem: Problem) -> bool:
+        value = problem.option(name)
+        # A claimed number stands for that number on every axis.
+        return value not in values and not (isinstance(value, tuple) and any(_all(value, v) for v in values))
+
+    return Rule(
+        "unclaimed-option",
+        broken,
+        lambda p: f"takes {name} {', '.join(map(str, values))}, not {p.option(name)}",
+    )
+
+
+def _all(value: object, number: object) -> bool:
+    return all(_all(part, number) for part in value) if isinstance(value, tuple) else value == number

@@ -1,0 +1,110 @@
+"""A kernel: what it takes, how it sums, and how it is launched."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from clvet.compute.claims import Claims
+from clvet.compute.dtypes import DType
+from clvet.compute.launch import DST, SRC, Argument, Launch, Program, SourceFile, read_sources
+from clvet.compute.problem import Problem
+from clvet.compute.rules import Rule, enforce
+from clvet.compute.tuning import Setting
+
+P = TypeVar("P", bound=Problem)
+
+
+@dataclass(frozen=True)
+class Numerics:
+    """What a kernel promises of its sums."""
+
+    accumulator: DType | None = None
+    """None: the type that the operator defines for the source and options."""
+    in_window_order: bool = False
+    """Whether taps are added one by one, row-major. Such a kernel is held to a tighter reference."""
+
+
+class Kernel(Generic[P]):
+    """Subclass this, set the attributes, and override `arguments` and what else differs.
+
+    Nothing here builds a program or needs a device.
+    """
+
+    name: str
+    operator: str = "pool"
+    source: str | Path
+    """The `.cl` file, relative to the module of the class that names it."""
+    entry: str
+    priority: int = 0
+    """Of the kernels that accept and suit a problem, the highest runs."""
+    claims: Claims = Claims()
+    rules: Sequence[Rule[P]] = ()
+    extensions: Sequence[str] = ()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "name" not in vars(cls):
+            cls.name = cls.__name__
+        if "source" in vars(cls) and not Path(cls.source).is_absolute():
+            caller = inspect.currentframe()
+            while caller and caller.f_code.co_name == "__init_subclass__":
+                caller = caller.f_back
+            module = caller.f_globals.get("__file__") if caller else None
+            cls.source = (Path(module).parent if module else Path()).resolve() / cls.source
+
+    def check(self, problem: P) -> None:
+        """Raise `Refused` unless the claims and the rules admit `problem`."""
+        enforce(self._claim_rules, problem)
+        enforce(self.rules, problem)
+
+    def suits(self, problem: P) -> bool:
+        """False for a problem that the kernel computes correctly but should get only when forced."""
+        return True
+
+    def numerics(self, problem: P) -> Numerics:
+        return Numerics()
+
+    def sources(self) -> tuple[SourceFile, ...]:
+        return read_sources(Path(self.source))
+
+    def defines(self, problem: P) -> Mapping[str, object]:
+        """Macros for the build. Each distinct set is one more program."""
+        return {}
+
+    def arguments(self, problem: P) -> Sequence[Argument]:
+        return (SRC, DST)
+
+    def global_size(self, problem: P) -> Sequence[int]:
+        return (problem.dst.size,)
+
+    def local_size(self, problem: P) -> Sequence[int] | None:
+        return None
+
+    def plan(self, problem: P, setting: Setting) -> Sequence[Launch]:
+        """The launches, in order. Override this for several, or to use `setting`."""
+        local_size = self.local_size(problem)
+        return (
+            Launch(
+                self.program(self.defines(problem)),
+                self.entry,
+                tuple(self.arguments(problem)),
+                tuple(self.global_size(problem)),
+                None if local_size is None else tuple(local_size),
+            ),
+        )
+
+    def program(self, defines: Mapping[str, object]) -> Program:
+        """This kernel's sources with `defines`."""
+        texts = ((name, str(int(v) if isinstance(v, bool) else v)) for name, v in defines.items())
+        return _program(self.sources(), tuple(texts))
+
+    @cached_property
+    def _claim_rules(self) -> tuple[Rule[Problem], ...]:
+        return self.claims.rules()
+
+
+# Cached so that a program's text is put together and hashed once.
+_program = cache(Program)

@@ -1,0 +1,119 @@
+"""One kernel launch, described without a device."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+
+from clvet.compute.dtypes import Array
+from clvet.compute.errors import BuildError
+
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    path: Path
+    text: str
+
+
+@dataclass(frozen=True)
+class Program:
+    """What is built: a source file, then the headers it includes, and the defines."""
+
+    files: tuple[SourceFile, ...]
+    defines: tuple[tuple[str, str], ...] = ()
+
+    @cached_property
+    def text(self) -> str:
+        """One source with the defines on top and the headers in place. `#line` keeps logs true.
+
+        Nothing is passed as a build option, so no path or value needs quoting.
+        """
+        by_path = {file.path: file for file in self.files}
+        defines = "".join(f"#define {name} {value}\n" for name, value in self.defines)
+        return defines + _expand(self.files[0], by_path, ())
+
+    @cached_property
+    def key(self) -> str:
+        """The same for programs of the same content, wherever their files are."""
+        return hashlib.sha256(self.text.encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """An argument: the buffer of the operand `name`, or a null pointer if the problem has none."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Local:
+    """An argument: local memory."""
+
+    nbytes: int
+
+
+SRC = Buffer("src")
+DST = Buffer("dst")
+INDICES = Buffer("indices")
+
+Argument = Buffer | Local | np.generic | Array | None
+"""A NumPy scalar is passed by value, an array as a read-only buffer, and None as a null pointer."""
+
+
+@dataclass(frozen=True, eq=False)
+class Launch:
+    program: Program
+    entry: str
+    arguments: tuple[Argument, ...]
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None = None
+
+
+@cache
+def read_sources(path: Path) -> tuple[SourceFile, ...]:
+    """A file and, once each, the files that its `#include "..."` lines name relative to it."""
+    files: dict[Path, SourceFile] = {}
+    pending = [path.resolve()]
+    while pending:
+        current = pending.pop(0)
+        if current in files:
+            continue
+        try:
+            files[current] = SourceFile(current, current.read_text(encoding="utf-8-sig", errors="replace"))
+        except OSError as error:
+            raise BuildError(f"cannot read the kernel source {current}: {error.strerror}") from None
+        named = (_included(current, name) for name in _INCLUDE.findall(files[current].text))
+        # A missing header may be in a comment or a dead #if, so the compiler is left to report it.
+        pending += [header for header in named if header.is_file()]
+    return tuple(files.values())
+
+
+@cache
+def _included(parent: Path, name: str) -> Path:
+    return (parent.parent / name).resolve()
+
+
+def _expand(file: SourceFile, by_path: dict[Path, SourceFile], parents: tuple[Path, ...]) -> str:
+    label = re.sub(r'["\\\n]', "_", file.path.name)
+    guard = "CLVET_ONCE_" + str(list(by_path).index(file.path))
+    lines = [f'#line 1 "{label}"']
+    once = False
+    for number, line in enumerate(file.text.split("\n"), 1):
+        match = _INCLUDE.match(line)
+        header = by_path.get(_included(file.path, match[1])) if match else None
+        if match and header:
+            if header.path not in (*parents, file.path):
+                lines.append(_expand(header, by_path, (*parents, file.path)))
+            lines += [f'#line {number} "{label}"', line[match.end() :]]
+        elif line.split() == ["#pragma", "once"]:
+            once = True
+            lines.append("")
+        else:
+            lines.append(line)
+    text = "\n".join(lines) + "\n"
+    return f"#ifndef {guard}\n#define {guard}\n{text}#endif\n" if once else text

@@ -1,0 +1,1 @@
+"""Pooling: options, geometry, rules, kernels and the function object."""

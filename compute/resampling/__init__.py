@@ -1,0 +1,1 @@
+"""Resampling: options, geometry, rules, kernels and the function object."""

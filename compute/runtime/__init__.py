@@ -1,0 +1,1 @@
+"""Everything that touches an OpenCL device. No other part of `compute` imports pyopencl."""
