@@ -1,0 +1,63 @@
+"""The `clvet` command. Each subcommand is a module with `add_arguments(parser)` and `main(args) -> int`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from typing import NoReturn
+
+__all__ = ["main"]
+
+COMMANDS = {
+    "run": "run suites and case files, and report each case's verdict",
+    "list": "print the cases that a run would take",
+    "devices": "show each OpenCL device and whether it builds and runs a kernel",
+    "report": "merge, compare and convert the JSON files of runs",
+}
+"""The name of each command, which is also that of its module here, and its help."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. 0: all is well; 1: something failed; 2: bad usage or input, or no device."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="clvet", description="Validate compute kernels.")
+    parser.add_argument("--version", action="version", version=f"clvet {version('clvet')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, text in COMMANDS.items():
+        commands.add_parser(name, help=text)
+    if not words or words[0] not in COMMANDS:
+        parser.parse_args(words)
+        parser.error("the command comes first")
+    return _dispatch(words[0], words[1:])
+
+
+def _dispatch(name: str, words: list[str]) -> int:
+    from clvet.compute.errors import DeviceError
+
+    try:
+        command = import_module(f"{__name__}.{name}")
+        parser = _Parser(prog=f"clvet {name}", description=COMMANDS[name].capitalize() + ".")
+        command.add_arguments(parser)
+        status: int = command.main(parser.parse_intermixed_args(words))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes again at exit, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except KeyboardInterrupt:
+        print("clvet: interrupted", file=sys.stderr)
+        return 1
+    except (ValueError, DeviceError, OSError) as error:
+        # Anybody else's ValueError is a bug, and its traceback is wanted.
+        if isinstance(error, ValueError) and not type(error).__module__.startswith("clvet."):
+            raise
+        print(f"clvet: {error}", file=sys.stderr)
+        return 2
+    return status
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
