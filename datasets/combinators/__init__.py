@@ -1,0 +1,1 @@
+"""Lazy expression trees of rows, and their reduction by covering arrays and samples."""

@@ -1,0 +1,69 @@
+"""Layers of well-known networks at their usual input size and batch 1, each with its options."""
+
+from clvet.datasets.combinators.dataset import Row
+from clvet.datasets.combinators.sources import rows
+
+
+def _pool(
+    shape: tuple[int, ...], kind: str, window: object = None, stride: object = 1, **more: object
+) -> Row:
+    return {"shape": (1, *shape), "kind": kind, "window": window, "stride": stride, **more}
+
+
+def _resample(shape: tuple[int, ...], kind: str, size: tuple[int, ...], **more: object) -> Row:
+    return {"shape": (1, *shape), "kind": kind, "size": size, **more}
+
+
+_POOLING = {
+    "AlexNet": [_pool((96, 55, 55), "max", 3, 2), _pool((256, 13, 13), "max", 3, 2)],
+    "VGG-16": [_pool((128, 112, 112), "max", 2, 2), _pool((512, 14, 14), "max", 2, 2)],
+    "GoogLeNet": [
+        _pool((192, 56, 56), "max", 3, 2, rounding="ceil"),
+        _pool((480, 14, 14), "max", 3, padding=1),
+        _pool((512, 14, 14), "avg", 5, 3),
+    ],
+    "Inception v3": [
+        _pool((288, 35, 35), "avg", 3, padding=1),
+        _pool((768, 17, 17), "avg", 3, padding=1, exclude_padding=False),
+    ],
+    "ResNet-50": [_pool((64, 112, 112), "max", 3, 2, padding=1), _pool((2048, 7, 7), "avg")],
+    "ResNet-50, SAME padding": [_pool((64, 112, 112), "max", 3, 2, padding=((0, 1), (0, 1)))],
+    "DenseNet-121": [_pool((128, 56, 56), "avg", 2, 2)],
+    "EfficientNet-B0, squeeze and excite": [_pool((96, 56, 56), "avg")],
+    "YOLO, spatial pyramid": [
+        _pool((512, 20, 20), "max", 5, padding=2),
+        _pool((512, 19, 19), "max", 13, padding=6),
+    ],
+    "SegNet": [_pool((512, 45, 60), "max", 2, 2, return_indices=True)],
+    "CRNN": [_pool((256, 8, 25), "max", 2, (2, 1), padding=(0, 1))],
+    "M5, raw audio": [_pool((128, 2000), "max", 4, 4)],
+    "C3D": [_pool((256, 8, 28, 28), "max", 2, 2), _pool((512, 2, 7, 7), "max", 2, 2, padding=(0, 1, 1))],
+    "I3D": [_pool((1024, 8, 7, 7), "avg", (2, 7, 7))],
+}
+
+_RESAMPLING = {
+    "YOLOv3": [_resample((256, 13, 13), "nearest", (26, 26), coordinates="asymmetric", nearest="floor")],
+    "Feature pyramid": [
+        _resample((256, 25, 34), "nearest", (50, 67), coordinates="asymmetric", nearest="floor")
+    ],
+    "U-Net": [_resample((512, 28, 28), "linear", (56, 56), coordinates="align_corners")],
+    "DeepLabv3+": [
+        _resample((21, 33, 33), "linear", (129, 129), coordinates="align_corners"),
+        _resample((256, 1, 1), "linear", (33, 33), coordinates="align_corners"),
+    ],
+    "PSPNet": [_resample((128, 6, 6), "linear", (60, 60))],
+    "HRNet": [_resample((32, 8, 6), "nearest", (64, 48))],
+    "ViT, position embeddings": [
+        _resample((768, 14, 14), "linear", (24, 24), coordinates="pytorch_half_pixel")
+    ],
+    "ImageNet preprocessing": [
+        _resample((3, 375, 500), "linear", (256, 341), antialias=True),
+        _resample((3, 480, 640), "linear", (224, 224), antialias=True),
+        _resample((3, 480, 640), "linear", (299, 299), coordinates="asymmetric"),
+    ],
+    "Wave-U-Net": [_resample((48, 1025), "linear", (2049,), coordinates="align_corners")],
+    "3D U-Net": [_resample((64, 8, 12, 10), "linear", (16, 24, 20))],
+}
+
+pooling = rows(layer for layers in _POOLING.values() for layer in layers)
+resampling = rows(layer for layers in _RESAMPLING.values() for layer in layers)
