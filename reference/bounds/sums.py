@@ -1,0 +1,67 @@
+"""The error of a float sum whose order is free."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from clvet.compute.dtypes import Array, DType
+from clvet.reference.bounds.interval import Interval
+from clvet.reference.rounding import format_of
+
+Reduce = Callable[[np.ufunc, Array, float], Array]
+"""Combines each output's terms with a ufunc; the last argument is the result for no terms."""
+
+
+@np.errstate(all="ignore")
+def any_order_sum(
+    terms: Array,
+    count: Array,
+    reduce: Reduce,
+    accumulator: DType,
+    *,
+    rounds_terms: bool,
+    flushes: bool = False,
+) -> tuple[Array, Interval, Array, Array]:
+    """The exact sums of `count` float64 terms each, their interval, and where they may overflow up and down.
+
+    `rounds_terms` says that the terms, such as squares, need not be values of the accumulator's type.
+    """
+    limits = format_of(accumulator)
+    gains, losses = reduce(np.add, np.maximum(terms, 0), 0), -reduce(np.add, np.minimum(terms, 0), 0)
+    total = gains - losses
+
+    # Every partial sum lies from -losses to gains, and is a multiple of the finest quantum.
+    quantum = reduce(np.minimum, _quantum(terms), np.inf)
+    exact = (np.maximum(gains, losses) * limits.unit <= quantum) & (quantum >= limits.smallest)
+    # Unlike the usual n u / (1 - n u), this holds for every n: see docs/bounds.md.
+    relative = np.maximum(count - 1 + rounds_terms, 0) * limits.unit * ~exact
+    error = relative * (gains + losses)
+    if rounds_terms:
+        error += count * limits.smallest * ~exact
+    if flushes:
+        error += 2 * count * limits.smallest_normal * (1 + relative) * (quantum < limits.smallest_normal)
+    interval = Interval(total, total, False, flushes).grown(error)
+
+    low, high = interval.low, interval.high
+    if relative.max() > 0.5:
+        # Terms of one sign never sum to less than the largest, however much the sum stalls.
+        largest = reduce(np.maximum, np.abs(terms), 0) * (1 - limits.unit)
+        least = np.where(largest < limits.smallest_normal, 0, largest)
+        low = np.where(losses == 0, np.maximum(low, least), low)
+        high = np.where(gains == 0, np.minimum(high, -least), high)
+
+    # A partial sum's own error is covered by that of the whole; infinite terms have none.
+    slack = np.where(np.isfinite(error), error, relative * np.minimum(gains, losses))
+    up, down = (
+        (gains > 0) & (gains + slack > limits.largest),
+        (losses > 0) & (losses + slack > limits.largest),
+    )
+    finite = np.isfinite(total)
+    return total, interval.between(low, high, up & down), up & finite, down & finite
+
+
+def _quantum(terms: Array) -> Array:
+    """The largest power of two that divides each term; infinite for zero."""
+    fraction, exponent = np.frexp(terms)
+    digits = (fraction * 2.0**53).astype(np.int64)
+    return np.where(terms == 0, np.inf, np.ldexp(digits & -digits, exponent - 53))

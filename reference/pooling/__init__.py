@@ -1,0 +1,7 @@
+"""The reference for pooling, and its bounds."""
+
+from clvet.reference.pooling.bounds import bound
+from clvet.reference.pooling.definition import evaluate, pool
+from clvet.reference.pooling.indices import indices_bound
+
+__all__ = ["bound", "evaluate", "indices_bound", "pool"]

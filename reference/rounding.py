@@ -1,0 +1,82 @@
+"""Rounding to floats and to integers. Values travel as float64, which holds every supported type exactly."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import ArrayLike
+
+from clvet.compute.conventions import Ties
+from clvet.compute.dtypes import Array, DType
+
+FLOAT32 = np.dtype(np.float32)
+FLOAT64 = np.dtype(np.float64)
+
+
+@dataclass(frozen=True)
+class FloatFormat:
+    unit: float
+    """The largest relative error of one rounding to nearest."""
+    smallest_normal: float
+    smallest: float
+    largest: float
+
+
+@cache
+def format_of(dtype: DType) -> FloatFormat:
+    limits = ml_dtypes.finfo(dtype.numpy)
+    return FloatFormat(
+        float(limits.eps) / 2, float(limits.smallest_normal), float(limits.smallest_subnormal), dtype.highest
+    )
+
+
+def cast(values: Array, dtype: np.dtype[Any]) -> Array:
+    """`values` in another type, rounded once."""
+    if dtype == DType.BFLOAT16.numpy and values.dtype not in (dtype, FLOAT32):
+        # ml_dtypes converts through float32, which rounds twice.
+        bfloat16 = format_of(DType.BFLOAT16)
+        spacing = np.maximum(np.ldexp(bfloat16.unit, np.frexp(values.astype(FLOAT64))[1]), bfloat16.smallest)
+        values = np.rint(values / spacing) * spacing
+    return values.astype(dtype, copy=False)
+
+
+def nearest(values: Array, dtype: DType) -> Array:
+    """The nearest values of a float type, as float64."""
+    return cast(values, dtype.numpy).astype(FLOAT64)
+
+
+def is_float32(values: Array) -> Array:
+    return np.asarray(values.astype(FLOAT32) == values)
+
+
+def is_power_of_two(values: ArrayLike) -> Array:
+    return np.asarray(np.frexp(values)[0] == 0.5)
+
+
+def to_integer(values: Array, ties: Ties) -> Array:
+    """Whole numbers, still as floats. `either` reads as `even`."""
+    if ties is Ties.TRUNCATE:
+        return np.asarray(np.trunc(values))
+    even: Array = np.rint(values)
+    if ties is Ties.AWAY:
+        return np.where(np.abs(values - even) == 0.5, values + np.copysign(0.5, values), even)
+    return even
+
+
+def integer_range(low: Array, high: Array, ties: Ties) -> tuple[Array, Array]:
+    """The lowest and the highest integer that a value from `low` to `high` may round to."""
+    if ties is not Ties.EITHER:
+        return to_integer(low, ties), to_integer(high, ties)
+    lowest, highest = np.rint(low), np.rint(high)
+    return lowest - (lowest - low == 0.5), highest + (high - highest == 0.5)
+
+
+def quotient(numerator: Array, denominator: Array, ties: Ties) -> Array:
+    """The exact quotient of integers, rounded to an int64. The denominator is positive."""
+    whole, rest = np.divmod(np.abs(numerator), denominator)
+    if ties is not Ties.TRUNCATE:
+        tie_goes_up = 1 if ties is Ties.AWAY else whole & 1
+        whole += 2 * rest + tie_goes_up > denominator
+    return np.asarray(whole * np.sign(numerator))
