@@ -74,6 +74,12 @@ class Destination:
             return cast(real, self.dtype.numpy)
         return self._store(real.astype(FLOAT64, copy=False) / self.quant.scale)
 
+    def finish_picked(self, values: Array, src: Source, exact: bool = False) -> Array:
+        """The stored result for elements of `src.values()`."""
+        if self.keeps_codes(src):
+            return self.saturate(values).astype(self.dtype.numpy)
+        return self.finish(values if src.dtype.is_float else values * src.quant.scale, exact)
+
     def finish_ratio(self, total: Array, divisor: Array, src: Source, exact: bool = False) -> Array:
         """The stored result for `total / divisor` in units of the source's scale, with ties kept exact."""
         if total.dtype.kind == "i" and self.keeps_codes(src):

@@ -26,14 +26,9 @@ class Source:
     @classmethod
     def of(cls, x: ArrayLike, quant: QuantLike) -> "Source":
         array = np.asarray(x)
-        if not 3 <= array.ndim <= 5:
-            raise Refused(
-                "tensor-rank", f"the input's shape is {array.shape}; give N, C and one to three spatial axes"
-            )
+        check_shape(array.shape)
         source = cls(array, DType.of(array.dtype), Quant.of(quant))
         check_element(source.dtype, source.declared_quant)
-        if array.size == 0:
-            raise Refused("empty-input", f"the input's shape is {array.shape}; make every extent at least 1")
         return source
 
     @property
@@ -45,6 +40,13 @@ class Source:
         if self.dtype.is_float:
             return self.array.astype(FLOAT32, copy=False)
         return np.asarray(self.array.astype(np.int64) - self.quant.zero_point)
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    if not 3 <= len(shape) <= 5:
+        raise Refused("tensor-rank", f"the input's shape is {shape}; give N, C and one to three spatial axes")
+    if min(shape) < 1:
+        raise Refused("empty-input", f"the input's shape is {shape}; make every extent at least 1")
 
 
 def accumulator_type(accumulator: Accumulator, src: DType, default: DType) -> np.dtype[Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from clvet.compute.dtypes import Array, DType
 from clvet.reference.destination import Destination
@@ -49,6 +49,15 @@ class Bound:
         nan = np.isnan(ends)
         return cls(expected, ends, ends, nan, ~nan)
 
+    @classmethod
+    @np.errstate(all="ignore")
+    def around(cls, centre: ArrayLike, radius: ArrayLike, dtype: DTypeLike | DType) -> "Bound":
+        """What values within `radius` of `centre` are stored as. A non-finite centre allows only itself."""
+        dst, exact = Destination(DType.of(dtype)), np.asarray(centre, FLOAT64)
+        error = np.where(np.isfinite(exact), radius, 0)
+        low, high = (cls.exactly(dst.finish(end)).low for end in (exact - error, exact + error))
+        return replace(cls.exactly(dst.finish(exact)), low=low, high=high)
+
     @np.errstate(all="ignore")
     def contains(self, got: ArrayLike) -> Array:
         """Per element, whether `got` is right."""
@@ -61,7 +70,7 @@ class Bound:
 
     @np.errstate(all="ignore")
     def share(self, got: ArrayLike) -> Array:
-        """The error as a share of the room on its side of `expected`: above 1 exactly where `got` is wrong."""
+        """The error as a share of the room on its side of `expected`: above 1 only where `got` is wrong."""
         values, expected = np.asarray(got, FLOAT64), self.expected.astype(FLOAT64)
         error = values - expected
         share = np.abs(error / (np.where(error > 0, self.high, self.low) - expected))

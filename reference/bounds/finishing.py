@@ -1,6 +1,7 @@
 """From an interval of reals to the stored values that it allows."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,7 +27,9 @@ def finish(real: Interval, expected: Array, dst: Destination, also: Iterable[Alt
     others = []
     for where, alternative in also:
         if where.any():
-            other_low, other_high, other_nan = _stored(alternative, dst, expected.shape)
+            other_low, other_high, other_nan = _stored(
+                replace(alternative, flushes=real.flushes), dst, expected.shape
+            )
             others.append((np.where(where, other_low, np.nan), np.where(where, other_high, np.nan)))
             nan = nan | (where & other_nan)
     number = ~np.isnan(low)

@@ -62,7 +62,7 @@ class Interval:
 
     @np.errstate(all="ignore")
     def widened(self, units: ArrayLike) -> "Interval":
-        """With a relative error of `units` float32 roundings, each of which may underflow. Zero stays zero."""
+        """With a relative error of `units` float32 roundings, which may underflow. Zero stays zero."""
         relative = np.multiply(units, UNIT)
 
         def error(end: Array) -> Array:

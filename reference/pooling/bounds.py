@@ -31,7 +31,7 @@ def bound(
 ) -> Bound:
     """The bound on pooling's values, for an implementation that declares `numerics`."""
     source = Source.of(x, src_quant)
-    windows = checked_windows(source, info)
+    windows = checked_windows(source.array.shape, source.dtype, info)
     shape = source.array.shape[:2] + windows.shape
 
     def compute(src: Source, dst: Destination) -> Bound:

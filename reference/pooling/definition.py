@@ -74,7 +74,7 @@ def evaluate(
 ) -> Array | tuple[Array, Array]:
     """`pool` on an info record."""
     source = Source.of(x, src_quant)
-    windows = checked_windows(source, info)
+    windows = checked_windows(source.array.shape, source.dtype, info)
     shape = source.array.shape[:2] + windows.shape
     sums_in = accumulator_type(accumulator, source.dtype, default_accumulator(source.dtype, info))
 
@@ -121,10 +121,11 @@ def empty_maximum(src: Source, dst: Destination) -> float:
 
 
 def finish_maxima(best: Array, windows: Windows, src: Source, dst: Destination, exact: bool) -> Array:
-    real = best if src.dtype.is_float else best * src.quant.scale
-    if not windows.on_data.all():
-        real = np.where(windows.on_data > 0, real.astype(FLOAT64), empty_maximum(src, dst))
-    return dst.finish(real, exact)
+    stored = dst.finish_picked(best, src, exact)
+    if windows.on_data.all():
+        return stored
+    empty = dst.finish(np.full(best.shape, empty_maximum(src, dst), FLOAT64), exact)
+    return np.where(windows.on_data > 0, stored, empty)
 
 
 def terms_of(src: Source, kind: PoolKind) -> Array:

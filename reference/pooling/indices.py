@@ -45,7 +45,7 @@ def indices_bound(
 ) -> Bound:
     """The bound on max pooling's indices. It takes what `bound` takes; post-ops do not touch indices."""
     src = Source.of(x, src_quant)
-    windows = checked_windows(src, info)
+    windows = checked_windows(src.array.shape, src.dtype, info)
     values, rule = src.values(), info.conventions.nan
     best = maxima(values, windows, rule)
     first = windows.find(values, best)

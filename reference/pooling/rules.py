@@ -6,7 +6,7 @@ from clvet.compute.dtypes import DType
 from clvet.compute.pooling.info import PoolingInfo, PoolKind
 from clvet.compute.rules import Rule, enforce
 from clvet.reference.pooling.windows import Windows
-from clvet.reference.source import Source
+from clvet.reference.source import check_shape
 
 
 @dataclass(frozen=True)
@@ -54,14 +54,23 @@ _RULES: tuple[Rule[_Request], ...] = (
     ),
     Rule(
         "zero-divisor",
-        lambda r: r.info.kind is not PoolKind.MAX and not r.windows.divisor(r.info.exclude_padding).all(),
+        lambda r: (
+            r.info.kind is not PoolKind.MAX
+            and any(axis.has_zero_divisor(r.info.exclude_padding) for axis in r.windows.axes)
+        ),
         "a window has no tap that counts towards its divisor; use less padding, exclude_padding=False, "
         "or rounding='floor'",
     ),
 )
 
 
-def checked_windows(src: Source, info: PoolingInfo) -> Windows:
-    windows = Windows.of(src.array.shape[2:], info)
-    enforce(_RULES, _Request(src.dtype, info, windows))
+def checked_windows(shape: tuple[int, ...], dtype: DType, info: PoolingInfo) -> Windows:
+    windows = Windows.of(shape[2:], info)
+    enforce(_RULES, _Request(dtype, info, windows))
     return windows
+
+
+def output_shape(shape: tuple[int, ...], dtype: DType, info: PoolingInfo) -> tuple[int, ...]:
+    """The output's shape for an input of `shape`, with no data. Raises `Refused` as the reference would."""
+    check_shape(shape)
+    return shape[:2] + checked_windows(shape, dtype, info).shape

@@ -15,6 +15,8 @@ from clvet.compute.pooling.info import PoolingInfo, Rounding
 
 Index = tuple[EllipsisType | slice | int, ...]
 
+_CACHED_EXTENT = 1024
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -49,6 +51,15 @@ class Axis:
     def on_data_or_padding(self) -> Array:
         return self._taps_within(-self.begin, self.size + self.end)
 
+    def has_zero_divisor(self, exclude_padding: bool) -> bool:
+        last_start = (self.outputs - 1) * self.stride - self.begin
+        if not exclude_padding:
+            return last_start >= self.size + self.end
+        if self.dilation > self.size:
+            return not self.on_data.all()
+        # No window can step over the data, so only the first and the last can miss it.
+        return last_start >= self.size or (self.window - 1) * self.dilation < self.begin
+
     def by_tap(self) -> Iterator[tuple[slice, slice]]:
         """For each tap in order, the outputs for which it is on data and the inputs that they read."""
         for tap in range(self.window):
@@ -74,7 +85,14 @@ class Axis:
         return np.asarray(np.maximum(last + 1 - first, 0))
 
 
-_axis = lru_cache(maxsize=256)(Axis)
+_small_axis = lru_cache(maxsize=1024)(Axis)
+
+
+def _axis(
+    size: int, window: int, stride: int, padding: tuple[int, int], dilation: int, rounding: Rounding
+) -> Axis:
+    make = _small_axis if size + sum(padding) <= _CACHED_EXTENT else Axis
+    return make(size, window, stride, *padding, dilation, rounding)
 
 
 @dataclass(frozen=True)
@@ -92,7 +110,7 @@ class Windows:
         dilation = spell_out(info.dilation, rank, "dilation")
         return cls(
             tuple(
-                _axis(sizes[a], window[a], stride[a], *padding[a], dilation[a], info.rounding)
+                _axis(sizes[a], window[a], stride[a], padding[a], dilation[a], info.rounding)
                 for a in range(rank)
             )
         )

@@ -60,7 +60,7 @@ def _nearest(src: Source, dst: Destination, axes: tuple[Axis, ...], rule: Neares
 
     def picking(inputs: Sequence[Array]) -> Bound:
         chosen = picked(values, inputs)
-        expected = dst.finish(chosen if src.dtype.is_float else chosen * src.quant.scale, exact=True)
+        expected = dst.finish_picked(chosen, src, exact=True)
         if is_copied(src, dst, flushes):
             return Bound.exactly(expected).loosened(dst.conventions.tolerance)
         return finish(selected(chosen, src, dst, flushes), expected, dst)

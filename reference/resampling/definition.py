@@ -77,7 +77,7 @@ def evaluate(
     def compute(src: Source, dst: Destination) -> Array:
         if not is_linear:
             values = picked(src.values(), [axis.nearest(info.nearest) for axis in axes])
-            return dst.finish(values if src.dtype.is_float else values * src.quant.scale, exact)
+            return dst.finish_picked(values, src, exact)
         if exact:
             return dst.finish_ratio(*exact_blend(src.values(), axes), src, exact)
         values = cast(src.values(), blends_in)

@@ -6,18 +6,19 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from clvet.compute.dtypes import Array
+from clvet.compute.dtypes import Array, DType
 from clvet.compute.errors import Refused
 from clvet.compute.options import spell_out
 from clvet.compute.resampling.info import Coordinates, Nearest, ResampleInfo
 from clvet.reference.rounding import FLOAT32, FLOAT64
+from clvet.reference.source import check_shape
 
 _CACHED_EXTENT = 1024
 
 
 @dataclass(frozen=True)
 class Taps:
-    """Per output, the inputs from `first` to `last`. Arrays are (tap, output); short columns repeat `last`."""
+    """Per output, the inputs from `first` to `last`. Arrays are (tap, output), padded with `last`."""
 
     first: Array
     last: Array
@@ -138,6 +139,12 @@ def checked_axes(sizes: tuple[int, ...], info: ResampleInfo, in_float32: bool = 
         )
         for i, o in zip(sizes, outputs, strict=True)
     )
+
+
+def output_shape(shape: tuple[int, ...], dtype: DType, info: ResampleInfo) -> tuple[int, ...]:
+    """The output's shape for an input of `shape`, with no data. Raises `Refused` as the reference would."""
+    check_shape(shape)
+    return shape[:2] + tuple(axis.outputs for axis in checked_axes(shape[2:], info))
 
 
 def shrinking_first(axes: tuple[Axis, ...]) -> list[tuple[int, Axis]]:
