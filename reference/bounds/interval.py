@@ -121,7 +121,14 @@ class Interval:
         """Divided by positive, finite numbers, or multiplied by their reciprocals."""
         quotient = self.between(self.low / divisor, self.high / divisor)
         exact = is_power_of_two(divisor)
-        return (quotient if exact.all() else quotient.widened(DIVIDE * ~exact)).rounded()
+        wide = quotient if exact.all() else quotient.widened(DIVIDE * ~exact)
+        result = wide.rounded()
+        if _all_finite(result.low, result.high):
+            return result
+        # Shrinking a float32 cannot overflow, so an end out of range stands for wider arithmetic only.
+        shrinks = np.greater_equal(divisor, 1)
+        low = np.where(shrinks & np.isinf(result.low), wide.low, result.low)
+        return self.between(low, np.where(shrinks & np.isinf(result.high), wide.high, result.high))
 
     @np.errstate(all="ignore")
     def sqrt(self) -> "Interval":
