@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -24,12 +23,13 @@ class FloatFormat:
     largest: float
 
 
+_DIGITS_AND_LEAST_EXPONENT = {DType.FLOAT32: (24, -126), DType.FLOAT16: (11, -14), DType.BFLOAT16: (8, -126)}
+
+
 @cache
 def format_of(dtype: DType) -> FloatFormat:
-    limits = ml_dtypes.finfo(dtype.numpy)
-    return FloatFormat(
-        float(limits.eps) / 2, float(limits.smallest_normal), float(limits.smallest_subnormal), dtype.highest
-    )
+    digits, exponent = _DIGITS_AND_LEAST_EXPONENT[dtype]
+    return FloatFormat(2.0**-digits, 2.0**exponent, 2.0 ** (exponent + 1 - digits), dtype.highest)
 
 
 def cast(values: Array, dtype: np.dtype[Any]) -> Array:

@@ -1,7 +1,6 @@
 """The error of turning integer codes into float32 reals."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from clvet.compute.dtypes import Array, Quant
 from clvet.reference.bounds.interval import DIVIDE, SMALLEST_NORMAL, UNIT, Interval
@@ -18,7 +17,7 @@ def dequantized(
     quant: Quant,
     dst_scale: float = 1.0,
     *,
-    divisor: ArrayLike = 1,
+    divisor: Array | int = 1,
     size: Array | None = None,
     flushes: bool = False,
 ) -> Interval:

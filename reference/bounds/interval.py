@@ -117,7 +117,7 @@ class Interval:
         return self.between(low, high, nan).rounded()
 
     @np.errstate(all="ignore")
-    def divided(self, divisor: ArrayLike) -> "Interval":
+    def divided(self, divisor: Array | float) -> "Interval":
         """Divided by positive, finite numbers, or multiplied by their reciprocals."""
         quotient = self.between(self.low / divisor, self.high / divisor)
         exact = is_power_of_two(divisor)

@@ -145,6 +145,7 @@ def _mean(
         else:
             total = windows.sum_in_order(cast(terms, sums_in))
         return dst.finish_ratio(total, divisor, src, exact)
+    mean: Array
     if exact:
         mean = windows.reduce(np.add, terms.astype(FLOAT64), 0) / divisor
     else:

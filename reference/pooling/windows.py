@@ -132,7 +132,7 @@ class Windows:
     def reduce(self, combine: np.ufunc, values: Array, empty: float) -> Array:
         """Each window combined in no particular order, one axis at a time."""
         for position, axis in enumerate(self.axes, values.ndim - len(self.axes)):
-            before = (slice(None),) * position
+            before: Index = (slice(None),) * position
             shape = (*values.shape[:position], axis.outputs, *values.shape[position + 1 :])
             result = np.full(shape, empty, values.dtype)
             if axis.window <= 2 * axis.outputs:

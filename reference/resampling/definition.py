@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -108,8 +107,8 @@ def exact_blend(values: Array, axes: tuple[Axis, ...]) -> tuple[Array, Array]:
 
 
 def _weighted_sum(values: Array, position: int, axis: Axis, weights: Array) -> Array:
-    terms: np.ndarray[Any, Any] = values.take(axis.support.inputs, position)
+    terms = values.take(axis.support.inputs, position)
     terms *= along(weights, position, values.ndim)
     # An infinity at weight zero would leave NaN.
-    terms[*(slice(None),) * position, axis.support.repeated] = 0
+    np.moveaxis(terms, (position, position + 1), (0, 1))[axis.support.repeated] = 0
     return np.asarray(terms.sum(position, dtype=values.dtype))
