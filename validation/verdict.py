@@ -1,0 +1,100 @@
+"""What became of one case. Reports are made from these records alone."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from typing import Any
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    CRASHED = "crashed"
+    SKIPPED = "skipped"
+    WEAK = "weak"
+    """Nothing was wrong, but a trivial output would have passed too."""
+    KNOWN = "known"
+
+
+@dataclass(frozen=True)
+class Element:
+    """One wrong element, in stored values or codes. `low` and `high` pass."""
+
+    output: str
+    position: tuple[int, ...]
+    got: float
+    expected: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        where = f"{self.output}[{', '.join(map(str, self.position))}]"
+        got, expected, low, high = (_text(x) for x in (self.got, self.expected, self.low, self.high))
+        bound = f"bound [{low}, {high}]" if self.low < self.high else "exactly"
+        return f"{where}: got {got}, expected {expected}, {bound}"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    id: str
+    status: Outcome
+    reason: str = ""
+    kernel: str = ""
+    worst: tuple[Element, ...] = ()
+    wrong: int = 0
+    total: int = 0
+    """The number of output elements that were judged."""
+    share: float | None = None
+    """The largest error as a share of the error allowed."""
+    dst_dtype: str = ""
+    findings: tuple[str, ...] = ()
+    """The kinds of memory misuse that were found."""
+    wrong_map: tuple[str, ...] = ()
+    """Where the first wrong output is wrong, as at most 64 lines of 64 cells.
+
+    Lines run over batch and channel, and cells over space. "." is right, and 1 to 9 grow with the
+    share of wrong elements in the cell.
+    """
+    suite: str = ""
+    device: str = ""
+    diagnosis: tuple[str, ...] = ()
+    seconds: float = 0.0
+
+    def to_json(self) -> dict[str, Any]:
+        """Strict JSON, in which NaN and infinities are strings. Fields at their defaults are left out."""
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return {field.name: _encode(value) for field, value in values if value != field.default}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Verdict":
+        """Ignores keys that it does not know."""
+        known = {field.name: data[field.name] for field in fields(cls) if field.name in data}
+        known |= {name: tuple(value) for name, value in known.items() if isinstance(value, list)}
+        known["status"] = Outcome(data["status"])
+        known["worst"] = tuple(map(_element, data.get("worst", ())))
+        known["share"] = _number(data.get("share"))
+        return cls(**known)
+
+
+def _text(number: float) -> str:
+    return str(number) if isinstance(number, int) else f"{number:.9g}"
+
+
+def _encode(value: object) -> Any:
+    if isinstance(value, Element):
+        return {name: _encode(part) for name, part in vars(value).items()}
+    if isinstance(value, tuple):
+        return [_encode(part) for part in value]
+    if isinstance(value, Outcome) or (isinstance(value, float) and not math.isfinite(value)):
+        return str(value)
+    return value
+
+
+def _number(value: Any) -> Any:
+    return float(value) if isinstance(value, str) else value
+
+
+def _element(data: Mapping[str, Any]) -> Element:
+    numbers = (_number(data[name]) for name in ("got", "expected", "low", "high"))
+    return Element(data["output"], tuple(data["position"]), *numbers)
