@@ -1,0 +1,1 @@
+"""Batch files and descriptors of oneDNN's benchdnn."""

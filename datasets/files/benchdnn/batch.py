@@ -1,0 +1,200 @@
+"""Reads a batch file as benchdnn does: token by token, with options that persist through includes."""
+
+import itertools
+import math
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from clvet.datasets.files.benchdnn.descriptors import Descriptor, parse_descriptor
+from clvet.datasets.files.benchdnn.options import DEFAULTS, axes_of, checked, has_narrow_operand
+from clvet.datasets.files.case_set import (
+    MAX_CASES,
+    MODES,
+    CaseFileError,
+    CaseSet,
+    Inexpressible,
+    Listing,
+    Skipped,
+    advice,
+    check_count,
+    read_text,
+)
+
+OPERATORS = {"pool": "pool", "resampling": "resample"}
+MAX_MEBIBYTES = 16
+"""For all the text read, counting a file each time it is included."""
+MAX_DEPTH = 32
+MAX_INCLUDES = 10_000
+
+_IGNORED = re.compile(
+    r"engine|(global-)?(skip-)?impl|mode(-modifier)?|verbose|canonical|summary|start|allow-enum-tags-only"
+    r"|fast-ref(-gpu)?|check-ref-impl|mem-check|(memory|stream)-kind|num-streams|execution-mode|cpu-isa-hints"
+    r"|ctx-(init|exe)|cold-cache|perf-template|(max-ms|fix-times|repeats)-per-prb"
+    r"|attr-(scratchpad|fpmath|deterministic|same-pd-check)"
+)
+
+Token = tuple[str, str]
+"""Its place and its text."""
+
+
+def read_benchdnn(
+    driver: str, file_or_descriptor: str | os.PathLike[str], *, max_cases: int = MAX_CASES
+) -> list[CaseSet]:
+    """Every case that benchdnn would list, as a row or as skipped. A descriptor may follow options."""
+    driver, given = driver.strip().lower().removeprefix("--"), os.fspath(file_or_descriptor)
+    driver = "resampling" if driver == "resample" else driver
+    if driver not in OPERATORS:
+        raise CaseFileError(
+            "--benchdnn", f"the driver {driver!r:.80} is unknown; {advice(driver, OPERATORS)}"
+        )
+    batch = _Batch(driver, max_cases)
+    if re.match(r"\s*(-|(mb|[iokspd][cdhw])\d)", given, re.IGNORECASE) and not _is_file(Path(given)):
+        name = place = "--benchdnn"
+        batch.run((place, text) for _, text in _tokens(given, place))
+    else:
+        name, place = Path(given).name, given
+        batch.include(Path(given), place)
+    listing = Listing()
+    for group in batch.groups:
+        group.list_in(listing, batch.notes)
+    if not listing.rows and not listing.skipped:
+        raise CaseFileError(place, "--match leaves no case" if batch.groups else "has no descriptor")
+    return [listing.case_set(name.lstrip("-"), OPERATORS[driver], MODES[0], place, list(batch.notes))]
+
+
+@dataclass(frozen=True)
+class _Group:
+    """A descriptor, and the lists of values in force where it stands."""
+
+    driver: str
+    place: str
+    text: str
+    descriptor: Descriptor
+    settings: dict[str, list[str]]
+    pattern: re.Pattern[str] | None
+
+    def list_in(self, listing: Listing, notes: dict[str, None]) -> None:
+        descriptor, defaults = self.descriptor, DEFAULTS[self.driver]
+        for values in itertools.product(*self.settings.values()):
+            options = dict(zip(self.settings, values, strict=True))
+            changed = [
+                f"--{name}={value}" for name, value in options.items() if value != defaults.get(name, "")
+            ]
+            command = " ".join((f"--{self.driver}", *changed, self.text))
+            if self.pattern and not self.pattern.search(command):
+                continue
+            shape = (int(options["mb"]) or descriptor.batch, *descriptor.sample)
+            try:
+                axes = axes_of(self.driver, options, len(shape))
+            except Inexpressible as reason:
+                listing.skipped.append(Skipped(command, str(reason)))
+                continue
+            listing.add({"shape": shape, **descriptor.options, **axes}, self.place)
+            if descriptor.trimmed:
+                notes[f"{self.place}: input that no window reads is left out of the shape"] = None
+            if has_narrow_operand(options["attr-post-ops"]):
+                notes["operands of binary post-ops are float32, whatever type they name"] = None
+
+
+class _Batch:
+    """Only counts cases while it reads, so that too many are refused before any is made."""
+
+    def __init__(self, driver: str, max_cases: int) -> None:
+        self.driver, self.max_cases = driver, max_cases
+        self.groups: list[_Group] = []
+        self.notes: dict[str, None] = {}
+        self._open: list[Path] = []
+        self._folders: dict[Path, None] = {}
+        self._cases = self._includes = self._characters = 0
+        self._reset()
+
+    def _reset(self) -> None:
+        self._settings = {option: [value] for option, value in DEFAULTS[self.driver].items()}
+        self._pattern: re.Pattern[str] | None = None
+
+    def include(self, path: Path, place: str) -> None:
+        text, resolved = read_text(path, MAX_MEBIBYTES), path.resolve()
+        if resolved in self._open:
+            cycle = [*self._open[self._open.index(resolved) :], resolved]
+            raise CaseFileError(
+                place, f"the includes form a cycle: {' > '.join(file.name for file in cycle)}"
+            )
+        self._includes += 1
+        self._characters += len(text)
+        if len(self._open) == MAX_DEPTH:
+            raise CaseFileError(place, f"includes are nested more than {MAX_DEPTH} deep")
+        if self._includes > MAX_INCLUDES or self._characters > MAX_MEBIBYTES * 2**20:
+            raise CaseFileError(
+                place, f"the includes pass {MAX_INCLUDES:,} files or {MAX_MEBIBYTES} MiB in all"
+            )
+        self._folders[path.parent] = None
+        self._open.append(resolved)
+        self.run(_tokens(text, str(path)))
+        self._open.pop()
+
+    def run(self, tokens: Iterator[Token]) -> None:
+        for place, text in tokens:
+            try:
+                if text.startswith("-"):
+                    option, _, value = text.partition("=")
+                    self._option(option.lower().lstrip("-"), value, place)
+                else:
+                    self._descriptor(text, place)
+            except CaseFileError:
+                raise
+            except (ValueError, re.error, RecursionError, OverflowError) as error:
+                raise CaseFileError(place, f"cannot read {text!r:.100}: {error}") from None
+
+    def _descriptor(self, text: str, place: str) -> None:
+        descriptor = parse_descriptor(self.driver, text)
+        self._cases += math.prod(map(len, self._settings.values()))
+        check_count(self._cases, self.max_cases, place)
+        self.groups.append(_Group(self.driver, place, text, descriptor, self._settings, self._pattern))
+
+    def _option(self, option: str, value: str, place: str) -> None:
+        if option == "reset":
+            self._reset()
+        elif option == "batch":
+            self.include(self._find(value), place)
+        elif option == "match":
+            self._pattern = re.compile(value) if value else None
+        elif _IGNORED.fullmatch(option) or re.fullmatch(r"v\d*", option):
+            self.notes[f"--{option} changes nothing for clvet, and is ignored"] = None
+        elif option in DEFAULTS[self.driver] or (option.startswith("attr-") and "post" not in option):
+            values = [checked(self.driver, option, entry) for entry in value.split(",")]
+            self._settings = {**self._settings, option: values}
+        elif option in OPERATORS:
+            if option != self.driver:
+                raise ValueError(f"these are cases for {option}, but the driver given is {self.driver}")
+        else:
+            known = [f"--{name}" for name in (*DEFAULTS[self.driver], "batch", "match", "reset")]
+            raise ValueError(f"the driver {self.driver} has no such option; {advice(f'--{option}', known)}")
+
+    def _find(self, name: str) -> Path:
+        for folder in (Path(), *self._folders):
+            if _is_file(folder / name):
+                return folder / name
+        raise ValueError("there is no such file, here or beside the files read so far")
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:
+        return False
+
+
+def _tokens(text: str, file: str) -> Iterator[Token]:
+    place, pending, glued = "", "", False
+    for number, line in enumerate(text.split("\n"), 1):
+        for word in itertools.takewhile(lambda word: not word.startswith("#"), line.split()):
+            if not glued and word != "\\":
+                if pending:
+                    yield place, pending
+                place, pending = f"{file}:{number}", ""
+            pending, glued = pending + word.removesuffix("\\"), word.endswith("\\")
+    if pending:
+        yield place, pending

@@ -1,0 +1,118 @@
+"""Rewrites a model in memory until ONNX's shape inference reaches as many nodes as it can."""
+
+from typing import Any
+
+import onnx
+import onnx.inliner
+
+from clvet.datasets.files.onnx.graph import STANDARD, Scope, all_graphs, attributes, is_small
+
+MAX_ROUNDS = 100
+ORIGINAL = "clvet_original_type"
+"""The attribute in which a stand-in keeps the type of the node it replaced."""
+
+_STAND_INS = {
+    "QLinearAveragePool": ("AveragePool", slice(None)),
+    "QLinearGlobalAveragePool": ("GlobalAveragePool", slice(None)),
+    "NhwcMaxPool": ("MaxPool", slice(None)),
+    "QLinearAdd": ("Add", slice(0, 4, 3)),
+    "QLinearMul": ("Mul", slice(0, 4, 3)),
+    "QLinearConcat": ("Concat", slice(2, None, 3)),
+    "QLinearLeakyRelu": ("Identity", slice(1)),
+    "QLinearSigmoid": ("Identity", slice(1)),
+    "QLinearSoftmax": ("Identity", slice(1)),
+    "FusedConv": ("Conv", slice(2)),
+    "QuantizeLinear": ("QuantizeLinear", slice(None)),
+    "DequantizeLinear": ("DequantizeLinear", slice(None)),
+}
+"""For ONNX Runtime's own operators: a standard one that gives the same shape, and the inputs that it takes."""
+
+
+def fix_batch(model: Any, batch_size: int) -> bool:
+    """Give a symbolic first extent of the inputs that size. False if there is none."""
+    weights = {tensor.name for tensor in model.graph.initializer}
+    shapes = [value.type.tensor_type.shape.dim for value in model.graph.input if value.name not in weights]
+    symbolic = [dims[0] for dims in shapes if len(dims) > 1 and dims[0].dim_value <= 0]
+    symbols = {dim.dim_param for dim in symbolic} - {""}
+    for graph in all_graphs(model.graph):
+        for value in (*graph.input, *graph.output, *graph.value_info):
+            for dim in value.type.tensor_type.shape.dim:
+                if dim.dim_param in symbols:
+                    dim.dim_value = batch_size
+                elif dim.dim_value < 0:
+                    dim.ClearField("dim_value")
+    for dim in symbolic:
+        dim.dim_value = batch_size
+    return bool(symbolic)
+
+
+def inferred(model: Any) -> Scope:
+    for graph in all_graphs(model.graph):
+        for tensor in graph.initializer:
+            if not is_small(tensor):
+                # Inference copies the model, each round.
+                tensor.ClearField("raw_data")
+                tensor.ClearField("float_data")
+    if model.functions:
+        model = onnx.inliner.inline_local_functions(model)
+    opset = max((entry.version for entry in model.opset_import if entry.domain in STANDARD), default=0)
+    if not opset:
+        opset = onnx.defs.onnx_opset_version()
+        model.opset_import.append(onnx.helper.make_opsetid("", opset))
+    for graph in all_graphs(model.graph):
+        for node in graph.node:
+            _replace_with_stand_in(node)
+    for _ in range(MAX_ROUNDS):
+        model = onnx.shape_inference.infer_shapes(model, data_prop=True)
+        changes = [_help_inference(scope, node) for scope, node in Scope(model.graph, opset).walk()]
+        if not any(changes):
+            break
+    return Scope(model.graph, opset)
+
+
+def is_channels_last(node: Any) -> bool:
+    options = attributes(node)
+    return ORIGINAL in options and (options[ORIGINAL] == "NhwcMaxPool" or bool(options.get("channels_last")))
+
+
+def _replace_with_stand_in(node: Any) -> None:
+    if node.domain != "com.microsoft" or node.op_type not in _STAND_INS:
+        return
+    node.attribute.append(onnx.helper.make_attribute(ORIGINAL, node.op_type))
+    node.op_type, kept = _STAND_INS[node.op_type]
+    node.input[:] = node.input[kept]
+    # The stand-in would take the channels for a spatial axis, so inference must go on passing over it.
+    if not is_channels_last(node):
+        node.domain = ""
+
+
+def _help_inference(scope: Scope, node: Any) -> bool:
+    """Supply one thing that inference cannot work out. True if the model changed."""
+    if is_channels_last(node):
+        return _declare_channels_last_output(scope, node)
+    if node.op_type not in ("Resize", "Upsample", "Reshape") or node.domain not in STANDARD:
+        return False
+    changed = False
+    for index, name in enumerate(node.input):
+        producer = scope.producer(name) if index else None
+        if producer and producer.op_type != "Constant" and (value := scope.constant(name)) is not None:
+            node.input[index] = f"{name}, folded for {node.output[0]} at {index}"
+            scope.graph.initializer.append(onnx.numpy_helper.from_array(value, node.input[index]))
+            changed = True
+    return changed
+
+
+def _declare_channels_last_output(scope: Scope, node: Any) -> bool:
+    dims = scope.dims(node.input[0])
+    if not dims or scope.dims(node.output[0]) or not all(isinstance(extent, int) for extent in dims):
+        return False
+    helper, element = onnx.helper, scope.element_type(node.input[0])
+    alone = helper.make_node(node.op_type, ["x"], ["y"])
+    alone.attribute.extend(node.attribute)
+    x = helper.make_tensor_value_info("x", element, [dims[0], dims[-1], *dims[1:-1]])
+    model = helper.make_model(helper.make_graph([alone], "alone", [x], []))
+    result = Scope(onnx.shape_inference.infer_shapes(model).graph, scope.opset).dims("y")
+    if result:
+        shape = [result[0], *result[2:], result[1]]
+        scope.graph.value_info.append(helper.make_tensor_value_info(node.output[0], element, shape))
+    return bool(result)

@@ -1,0 +1,69 @@
+"""A model's distinct pooling and resize nodes, as cases."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from clvet.datasets.combinators.filters import identity
+from clvet.datasets.files.case_set import (
+    MODES,
+    CaseFileError,
+    CaseSet,
+    Inexpressible,
+    Listing,
+    Skipped,
+    check_size,
+)
+from clvet.datasets.files.onnx.graph import attributes
+from clvet.datasets.files.onnx.inference import ORIGINAL, fix_batch, inferred
+from clvet.datasets.files.onnx.nodes import operator_of, row_of
+
+MAX_MEBIBYTES = 2048
+
+
+def read_onnx(path: Path, batch_size: int | None) -> list[CaseSet]:
+    """One set for each operator that the model has nodes of."""
+    if batch_size is not None and not 0 < batch_size < 2**63:
+        raise CaseFileError("--batch-size", f"is {batch_size}; make it 1 or more, and less than 2^63")
+    check_size(path, MAX_MEBIBYTES)
+    try:
+        model = onnx.load(path, format="protobuf", load_external_data=False)
+        if not model.graph.node:
+            raise ValueError("it has no nodes")
+        is_symbolic = fix_batch(model, batch_size or 1)
+        root = inferred(model)
+    # protobuf, the inliner, shape inference and the evaluator of constants share no base class of errors.
+    except Exception as error:
+        raise CaseFileError(path, f"is not a usable ONNX model: {error!s:.300}") from None
+    notes = []
+    if is_symbolic and batch_size is None:
+        notes.append(f"{path}: the batch is symbolic and taken as 1; --batch-size sets it")
+    if batch_size is not None and not is_symbolic:
+        notes.append(f"{path}: the batch is fixed in the model, so --batch-size is ignored")
+    listings: dict[str, Listing] = defaultdict(Listing)
+    seen: set[Hashable] = set()
+    for scope, node in root.walk():
+        if operator := operator_of(node):
+            place = f"{path}: node {_label(node)}"
+            try:
+                row = row_of(scope, node)
+            except Inexpressible as reason:
+                listings[operator].skipped.append(Skipped(_label(node), str(reason)))
+                continue
+            except Exception as error:
+                raise CaseFileError(place, f"is malformed: {error!s:.300}") from None
+            if identity(row) not in seen:
+                seen.add(identity(row))
+                listings[operator].add(row, place)
+    if not listings:
+        raise CaseFileError(path, "has no pooling or resize node")
+    return [listing.case_set(path.stem, name, MODES[0], path, notes) for name, listing in listings.items()]
+
+
+def _label(node: Any) -> str:
+    has_original = any(attribute.name == ORIGINAL for attribute in node.attribute)
+    kind = attributes(node)[ORIGINAL] if has_original else node.op_type
+    return " ".join(f"{kind} {node.name or ''.join(node.output[:1])}".split())

@@ -1,0 +1,210 @@
+"""One node as the axes of a row, exactly, or `Inexpressible`."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import onnx
+
+from clvet.compute.dtypes import DATA_TYPES, Array
+from clvet.datasets.files.case_set import Inexpressible
+from clvet.datasets.files.onnx.graph import Scope, attributes, input_name
+from clvet.datasets.files.onnx.inference import ORIGINAL, is_channels_last
+
+Axes = dict[str, object]
+
+_KINDS = {"MaxPool": "max", "GlobalMaxPool": "max", "AveragePool": "avg", "GlobalAveragePool": "avg"}
+_OTHER_POOLS = {
+    **dict.fromkeys(("LpPool", "GlobalLpPool"), "LpPool roots a sum, and l2 roots a mean"),
+    **dict.fromkeys(("MaxRoiPool", "RoiAlign"), "pooling over regions of interest is not supported"),
+    "MaxUnpool": "unpooling is not supported",
+}
+_COORDINATES = {
+    **{name: name for name in ("half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners")},
+    # It differs from half_pixel only where scale x input is fractional.
+    "half_pixel_symmetric": "half_pixel",
+}
+_NEAREST = {
+    "round_prefer_floor": "half_down",
+    "round_prefer_ceil": "half_up",
+    "floor": "floor",
+    "ceil": "ceil",
+}
+
+
+def operator_of(node: Any) -> str | None:
+    if node.op_type in ("Resize", "Upsample"):
+        return "resample"
+    return "pool" if node.op_type in _OTHER_POOLS or "Pool" in node.op_type else None
+
+
+def row_of(scope: Scope, node: Any) -> Axes:
+    if node.domain not in ("", "ai.onnx") and not is_channels_last(node):
+        raise Inexpressible(f"operators of the domain {node.domain} are not supported")
+    geometry = _resize(scope, node) if operator_of(node) == "resample" else _pool(scope, node)
+    return {**geometry, **_types(scope, node)}
+
+
+def _pool(scope: Scope, node: Any) -> Axes:
+    if node.op_type not in _KINDS:
+        raise Inexpressible(_OTHER_POOLS.get(node.op_type, f"{node.op_type} is not supported"))
+    options, shape = attributes(node), _input_shape(scope, node)
+    row: Axes = {"kind": _KINDS[node.op_type], "shape": shape}
+    if is_channels_last(node):
+        row |= {"shape": _channels_first(shape), "layout": "nhwc"}
+    if node.op_type.startswith("Global"):
+        return row
+    spatial = shape[1:-1] if is_channels_last(node) else shape[2:]
+    window = _per_axis(options, "kernel_shape", len(spatial), None)
+    stride, dilation = (_per_axis(options, name, len(spatial), 1) for name in ("strides", "dilations"))
+    auto_pad = options.get("auto_pad") or "NOTSET"
+    if auto_pad == "NOTSET":
+        pads = _per_axis(options, "pads", 2 * len(spatial), 0)
+        padding = tuple(zip(pads[: len(spatial)], pads[len(spatial) :], strict=True))
+    else:
+        padding = tuple(
+            _auto_pad(auto_pad, *axis) for axis in zip(spatial, window, stride, dilation, strict=True)
+        )
+    row |= {"window": window, "stride": stride, "dilation": dilation, "padding": padding}
+    # With auto_pad, the specification's two formulas for the output's size agree.
+    if options.get("ceil_mode") and auto_pad == "NOTSET":
+        row["rounding"] = "ceil"
+    if options.get("count_include_pad"):
+        row["exclude_padding"] = False
+    if any(node.output[1:]):
+        if options.get("storage_order"):
+            raise Inexpressible("column-major indices (storage_order=1) are not supported")
+        row["return_indices"] = True
+    return row
+
+
+def _per_axis(options: dict[str, Any], name: str, count: int, default: int | None) -> tuple[int, ...]:
+    values = options.get(name) or ([] if default is None else [default] * count)
+    if len(values) != count:
+        raise ValueError(f"{name} has {len(values)} entries, and needs {count}")
+    return tuple(values)
+
+
+def _auto_pad(mode: str, extent: int, window: int, stride: int, dilation: int) -> tuple[int, int]:
+    if mode == "VALID":
+        return 0, 0
+    if mode not in ("SAME_UPPER", "SAME_LOWER") or stride < 1:
+        raise ValueError(f"auto_pad cannot be {mode!r:.40} with the stride {stride}")
+    total = max(0, (-(-extent // stride) - 1) * stride + (window - 1) * dilation + 1 - extent)
+    less, more = total // 2, total - total // 2
+    return (less, more) if mode == "SAME_UPPER" else (more, less)
+
+
+def _resize(scope: Scope, node: Any) -> Axes:
+    options, is_early = attributes(node), node.op_type == "Upsample" or scope.opset < 11
+    kind = str(options.get("mode", "nearest")).replace("bilinear", "linear")
+    if kind not in ("nearest", "linear"):
+        raise Inexpressible(f"{kind} interpolation is not supported")
+    coordinates = "asymmetric" if is_early else options.get("coordinate_transformation_mode", "half_pixel")
+    if coordinates not in _COORDINATES:
+        raise Inexpressible(f"the coordinate mode {coordinates} is not supported")
+    shape = _input_shape(scope, node)
+    result = _resized(scope, node, shape, is_early)
+    shrinks = any(after < before for before, after in zip(shape, result, strict=True))
+    row: Axes = {"kind": kind, "coordinates": _COORDINATES[coordinates]}
+    if result[:2] == shape[:2]:
+        row |= {"shape": shape, "size": result[2:]}
+    elif (result[0], result[-1]) == (shape[0], shape[-1]):
+        row |= {"shape": _channels_first(shape), "size": result[1:-1], "layout": "nhwc"}
+    else:
+        raise Inexpressible("it resizes the batch or the channels")
+    if kind == "nearest":
+        if is_early and shrinks:
+            raise Inexpressible("before opset 11, ONNX does not say which neighbour a downscaling takes")
+        rounding = "floor" if is_early else options.get("nearest_mode", "round_prefer_floor")
+        if rounding not in _NEAREST:
+            raise ValueError(f"nearest_mode cannot be {rounding!r:.40}")
+        row["nearest"] = _NEAREST[rounding]
+    elif options.get("antialias") and shrinks:
+        if not options.get("exclude_outside"):
+            raise Inexpressible(
+                "antialias with exclude_outside=0 repeats the edge, and clvet drops what is outside"
+            )
+        row["antialias"] = True
+    return row
+
+
+def _resized(scope: Scope, node: Any, shape: tuple[int, ...], is_early: bool) -> tuple[int, ...]:
+    options = attributes(node)
+    axes = [range(len(shape))[axis] for axis in options.get("axes", range(len(shape)))]
+    scales = options.get("scales") or _operand(scope, node, 1 if is_early else 2, "scales")
+    given = scales or _operand(scope, node, 3, "sizes")
+    if len(given) != len(axes):
+        raise ValueError(f"it has {len(given)} scales or sizes for {len(axes)} axes")
+    ratios = [Fraction(v) if scales else Fraction(v, shape[a]) for v, a in zip(given, axes, strict=True)]
+    policy = options.get("keep_aspect_ratio_policy", "stretch")
+    if not scales and policy != "stretch":
+        ratios = [min(ratios) if policy == "not_larger" else max(ratios)] * len(axes)
+    result = list(shape)
+    for axis, ratio in zip(axes, ratios, strict=True):
+        if (ratio * shape[axis]).denominator != 1:
+            raise Inexpressible(
+                f"scale x input is fractional ({float(ratio):.9g} x {shape[axis]}), "
+                "so positions do not follow from the sizes"
+            )
+        result[axis] = int(ratio * shape[axis])
+    return tuple(result)
+
+
+def _operand(scope: Scope, node: Any, index: int, what: str) -> list[Any]:
+    name = input_name(node, index)
+    return list(_constant(scope, name, what).ravel().tolist()) if name else []
+
+
+def _constant(scope: Scope, name: str, what: str) -> Array:
+    if (value := scope.constant(name)) is None:
+        raise Inexpressible(f"its {what} are not constants stored in the model file")
+    return value
+
+
+def _input_shape(scope: Scope, node: Any) -> tuple[int, ...]:
+    shape = scope.shape(input_name(node, 0))
+    if not 3 <= len(shape) <= 5:
+        raise Inexpressible(f"its input has {len(shape)} dimensions, and clvet takes 3 to 5")
+    if not math.prod(shape):
+        raise Inexpressible("its input is empty")
+    return shape
+
+
+def _channels_first(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return (shape[0], shape[-1], *shape[1:-1])
+
+
+def _types(scope: Scope, node: Any) -> Axes:
+    """A DequantizeLinear before the node, and a QuantizeLinear that alone reads it, are part of the case."""
+    dtype = _dtype(scope.element_type(node.input[0]))
+    row: Axes = {"dtype": dtype, "dst_dtype": dtype}
+    if str(attributes(node).get(ORIGINAL)).startswith("QLinear"):
+        return row | {"src_quant": _quant(scope, node, 1), "dst_quant": _quant(scope, node, 3)}
+    before, (after, *others) = scope.producer(node.input[0]), scope.readers[node.output[0]] or [None]
+    if before and before.op_type == "DequantizeLinear":
+        row |= {"dtype": _dtype(scope.element_type(before.input[0])), "src_quant": _quant(scope, before, 1)}
+    if after and not others and after.op_type == "QuantizeLinear" and after.input[0] == node.output[0]:
+        row |= {
+            "dst_dtype": _dtype(scope.element_type(after.output[0])),
+            "dst_quant": _quant(scope, after, 1),
+        }
+    return row
+
+
+def _quant(scope: Scope, node: Any, index: int) -> tuple[float, int]:
+    scales = set(_operand(scope, node, index, "quantization scales"))
+    zero_points = set(_operand(scope, node, index + 1, "zero points") or [0])
+    if len(scales) != 1 or len(zero_points) != 1:
+        raise Inexpressible("quantization per axis or per block is not supported")
+    return float(scales.pop()), int(zero_points.pop())
+
+
+def _dtype(element_type: int) -> str:
+    if not element_type:
+        raise Inexpressible("type inference does not reach it")
+    name = str(onnx.TensorProto.DataType.Name(element_type)).lower()
+    name = "float32" if name == "float" else name
+    if name not in DATA_TYPES:
+        raise Inexpressible(f"the type {name} is not supported")
+    return name
