@@ -1,0 +1,102 @@
+"""What the suites of all operators share: ways to reduce a product, and operator-neutral factors."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from clvet.compute import Kernel
+from clvet.datasets import Dataset, concat, make, post_ops, rows, types
+from clvet.fixtures import Operator
+from clvet.validation.suite import Mode, data_test_case
+
+F = TypeVar("F", bound=Callable[..., object])
+
+
+def suite(operator: Operator, *, precommit: Dataset, nightly: Dataset) -> Callable[[F], F]:
+    """One function with a dataset for each mode."""
+    first = data_test_case(operator, Mode.PRECOMMIT, precommit)
+    second = data_test_case(operator, Mode.NIGHTLY, nightly)
+    return lambda function: first(second(function))
+
+
+def drawn(operator: Operator, spaces: Iterable[Dataset], precommit: int, nightly: int) -> Callable[[F], F]:
+    """For each mode, so many rows of each space."""
+    listed = list(spaces)
+    few = [space.sample(precommit, seed) for seed, space in enumerate(listed)]
+    many = [space.sample(nightly, seed) for seed, space in enumerate(listed, len(listed))]
+    return suite(operator, precommit=concat(*few), nightly=concat(*many))
+
+
+def each(wanted: Dataset, free: Dataset) -> Dataset:
+    """Every row of `wanted`, completed by some row of `free` that is not refused."""
+    return (rows(wanted) * free).covering(1)
+
+
+def forced(kernel: Kernel[Any]) -> Dataset:
+    """The kernel on each layout that it claims."""
+    return make("kernel", [kernel.name]) * make("layout", kernel.claims.layout)
+
+
+def claimed(kernel: Kernel[Any], dtypes: Dataset) -> Dataset:
+    """The rows of `dtypes` whose source the kernel claims."""
+    stored = {"qasymm8": "uint8", "qasymm8_signed": "int8"}
+    return rows(row for row in dtypes if stored.get(str(row["dtype"]), row["dtype"]) in kernel.claims.dtype)
+
+
+def one(**axes: object) -> Dataset:
+    return rows([axes])
+
+
+fills = make("fill", ["random", "negative", "extremes", "large", "exact", "ties", "special"])
+telling_fills = make("fill", ["random", "negative", "exact"])
+"""Those under which a misplaced tap nearly always shows."""
+ties = make("ties", ["even", "away"])
+
+conversions = types.mixed_pairs + types.requantized
+wide_quantized = rows(
+    [
+        {"dtype": "int16", "src_quant": (0.5, -20000), "dst_dtype": "int16", "dst_quant": (0.5, 20000)},
+        {"dtype": "int32", "src_quant": (1, 2**30), "dst_dtype": "int32", "dst_quant": (1, -(2**30))},
+        {"dtype": "int32", "src_quant": (0.25, -(2**31)), "dst_dtype": "float32"},
+        {"dtype": "int32", "src_quant": (2, 77), "dst_dtype": "int16", "dst_quant": (4, -5)},
+        {"dtype": "float32", "dst_dtype": "int32", "dst_quant": (0.5, 1_000_001)},
+        {"dtype": "bfloat16", "dst_dtype": "int16", "dst_quant": (0.125, 300)},
+    ]
+)
+"""Zero points whose difference from a code leaves the type."""
+
+results = types.every + rows(
+    [
+        {"dtype": "float32", "dst_dtype": "qasymm8_signed"},
+        {"dtype": "float16", "dst_dtype": "int16"},
+        {"dtype": "qasymm8", "dst_dtype": "float32"},
+        {"dtype": "int8", "dst_dtype": "float16"},
+        {"dtype": "uint8", "dst_dtype": "int32"},
+    ]
+)
+"""Every source, and every size of destination beside another size of source."""
+
+exact_chains = make(
+    "post_ops", ["quantize_-4_4_-8_8_17", "quantize_-8_8_0_8_9", "linear_0.5_0.25", "sum_0.5"]
+)
+"""Exact on coarse data, so that the rule for ties decides the result."""
+chains = post_ops.single + post_ops.chains + exact_chains + make("post_ops", ["min_full+max_full+sum+sum_-2"])
+
+views = make(
+    "view",
+    [
+        "src_3_2",
+        "dst_3_2",
+        "src_1_0+dst_2_0",
+        "both_0_5",
+        "both_4_0",
+        "src_8_3+dst_4_1",
+        "src_4_4+dst_12_8",
+        "src_32_0+dst_16_16",
+        "src_16_1+dst_32_0",
+        "src_37_1+dst_17_30",
+    ],
+)
+"""Starts on and off vectors and blocks; ends at the parent's last channel and before it."""
+whole_blocks = make("view", ["none", "none", "src_32_3+dst_16_0", "src_16_0+dst_32_16"])
+padded_rows = make("row_padding", [1, (4, 0), (0, 3), (5, 8)])
+storage = views * make("row_padding", [0, 0, (2, 1)]) + make("view", ["none"] * 3) * padded_rows

@@ -1,0 +1,196 @@
+"""Pooling under the cpu and gpu tunings, and in fixed builds.
+
+Each vector width is a program, and so is each fixed case. Shapes are therefore grouped by the width they get.
+"""
+
+from clvet.datasets import Dataset, layouts, make, networks, rows, shapes, types
+from clvet.fixtures import PoolingFixture, Run
+from clvet.validation.judge import validate
+from clvet.validation.suite import Mode, data_test_case
+from clvet.validation.suites import _common as common
+from clvet.validation.suites import _windows as windows
+from clvet.validation.suites._common import claimed, drawn, each, forced, one, suite
+from clvet.validation.suites.pooling import KERNELS, kinds, operand_chains, sources, usual
+
+CPU, GPU = one(tuning="cpu"), one(tuning="gpu")
+tunings = CPU + GPU
+
+MAX = one(kind="max") * make("nan", ["propagate", "ignore"])
+AVG = one(kind="avg") * make("exclude_padding", [True, False])
+SUMS = AVG + one(kind="l2")
+
+
+def typed(kinds: Dataset, dtype: str) -> Dataset:
+    return kinds * one(dtype=dtype) * make("dst_dtype", [None, None, None, "float32", "int8", "float16"])
+
+
+wide_channels = (
+    make("shape", [(2, 16, 9, 5), (1, 17, 6, 7), (2, 31, 5, 4), (2, 35, 11, 6), (1, 48, 4, 5)])
+    * make("layout", ["nhwc", "nhwc", "b_fs_yx_fsv16", "fs_b_yx_fsv32"])
+    * common.whole_blocks
+)
+aligned_channels = make("shape", [(2, 16, 9, 5), (1, 48, 6, 7)]) * one(layout="nhwc") + make(
+    "shape", [(2, 19, 9, 5), (2, 35, 5, 6)]
+) * make("layout", ["b_fs_yx_fsv16", "b_fs_yx_fsv32"])
+odd_channels = make("shape", [(2, 5, 9, 6), (1, 11, 6, 7)]) * one(layout="nhwc")
+wide_rows = make("shape", [(2, 3, 9, 47), (1, 2, 5, 48), (2, 2, 6, 65), (1, 3, 4, 50)]) * make(
+    "row_padding", [0, 0, 3]
+)
+odd_rows = make("shape", [(2, 3, 9, 13), (1, 2, 5, 33)]) * rows(
+    [{"window": 3, "padding": 1}, {"window": (2, 5)}, {"window": 3, "stride": (2, 1), "dilation": (1, 2)}]
+)
+aligned_rows = make("shape", [(2, 3, 9, 32), (1, 2, 6, 64)]) * rows(
+    [
+        {"window": 3, "padding": 1},
+        {"window": 3, "stride": 2, "padding": 1},
+        {"window": 2, "stride": 2},
+        {"window": (2, 5), "padding": (0, 2)},
+        {"window": (3, 4), "padding": ((1, 0), (3, 0))},
+    ]
+)
+row_windows = (
+    make("window", [2, 3, (1, 5), (4, 2)])
+    * make("stride", [1, 2, (1, 3), (2, 1)])
+    * make("padding", [0, 1, ((0, 1), (2, 0))])
+)
+teams = windows.common + windows.whole
+flat_planes = windows.all_planes * windows.whole * make("view", ["none", "none", "src_1_0", "src_3_2"])
+
+CHANNELS, ROWS, REDUCE, PLANES, FIXED_DIVISOR = (
+    one(kernel=name) for name in ("channels", "rows", "reduce", "planes", "avg_fixed_divisor")
+)
+
+programs = [
+    *(
+        CHANNELS * CPU * wide_channels * windows.windows_2d * kind
+        for kind in (
+            typed(MAX, "float32"),
+            typed(SUMS, "float16"),
+            typed(MAX, "qasymm8"),
+            typed(AVG, "int16"),
+        )
+    ),
+    *(
+        CHANNELS * GPU * aligned_channels * windows.windows_2d * kind
+        for kind in (
+            typed(MAX, "float16"),
+            typed(SUMS, "bfloat16"),
+            typed(MAX, "int8"),
+            typed(AVG, "qasymm8"),
+        )
+    ),
+    *(
+        CHANNELS * GPU * odd_channels * windows.common * kind
+        for kind in (typed(MAX, "bfloat16"), typed(SUMS, "float32"))
+    ),
+    *(
+        ROWS * CPU * wide_rows * row_windows * kind
+        for kind in (
+            typed(MAX, "float32"),
+            typed(SUMS, "float32"),
+            typed(MAX, "float16"),
+            typed(AVG, "qasymm8_signed"),
+        )
+    ),
+    *(
+        ROWS * GPU * aligned_rows * kind
+        for kind in (typed(MAX, "float16"), typed(SUMS, "float32"), typed(MAX, "qasymm8"))
+    ),
+    ROWS * GPU * odd_rows * typed(SUMS, "float16"),
+    FIXED_DIVISOR * CPU * wide_channels * windows.common * typed(AVG, "qasymm8_signed"),
+    FIXED_DIVISOR * CPU * wide_rows * row_windows * typed(AVG, "qasymm8"),
+    FIXED_DIVISOR * GPU * aligned_channels * windows.common * typed(AVG, "qasymm8"),
+    FIXED_DIVISOR * GPU * aligned_rows * typed(AVG, "int8"),
+    *(REDUCE * CPU * wide_channels * teams * kind for kind in (typed(SUMS, "float32"), typed(MAX, "int8"))),
+    *(
+        REDUCE * GPU * aligned_channels * teams * kind
+        for kind in (typed(MAX, "float32"), typed(SUMS, "float16"), typed(AVG, "qasymm8"))
+    ),
+    REDUCE
+    * GPU
+    * (windows.large_windows + rows(windows.usual_global))
+    * typed(MAX, "float16")
+    * make("return_indices", [True, False]),
+    *(
+        PLANES * CPU * flat_planes * kind
+        for kind in (typed(SUMS, "float32"), typed(MAX, "float16"), typed(AVG, "qasymm8"))
+    ),
+    *(
+        PLANES * GPU * flat_planes * kind
+        for kind in (typed(MAX, "float32"), typed(SUMS, "float16"), typed(MAX, "int8"))
+    ),
+]
+"""Each of these builds about one program."""
+
+tall = rows(
+    [
+        {"kernel": "channels", "shape": (2, 32, 43, 29), "layout": "nhwc", "kind": "max"},
+        {"kernel": "rows", "shape": (4, 9, 43, 47), "kind": "avg"},
+    ]
+)
+"""Enough work items for the cpu tuning to give each a tile of several rows."""
+
+
+@drawn(PoolingFixture, [space * common.fills * operand_chains for space in programs], 12, 70)
+@drawn(PoolingFixture, [tall * CPU * windows.common], 6, 12)
+def test_tunings(run: Run) -> None:
+    validate(run)
+
+
+@data_test_case(
+    PoolingFixture,
+    Mode.NIGHTLY,
+    rows(
+        row
+        for k in KERNELS[1:]
+        for row in each(
+            one(kernel=k.name) * tunings * claimed(k, types.plain) * kinds(k, windows.max_and_avg),
+            make("fill", ["random", "extremes"]),
+        )
+    ).map(lambda row: {**row, "layout": "nchw" if row["kernel"] in ("rows", "planes") else "nhwc"})
+    * make("shape", [(2, 16, 9, 32), (1, 48, 5, 64)])
+    * (
+        rows([{"window": 3, "padding": 1, "exclude_padding": False}, {"window": 2, "stride": 2}])
+        + windows.whole
+    ),
+)
+def test_tunings_on_every_type(run: Run) -> None:
+    validate(run)
+
+
+FIXED = one(build="fixed")
+_overlapping = {"window": 3, "stride": 2, "padding": 1}
+fixed_cases = rows(
+    [
+        {"kernel": "plain", "tuning": "cpu", "kind": "max", "shape": (2, 3, 4, 5, 7), "window": 2, "layout": "yxfb", "return_indices": True},
+        {"kernel": "channels", "tuning": "cpu", "kind": "max", "shape": (2, 35, 43, 19), "layout": "nhwc", **_overlapping},
+        {"kernel": "channels", "tuning": "cpu", "kind": "l2", "shape": (2, 35, 19, 5), "layout": "nChw8c", "window": (7, 2), "dtype": "bfloat16", "post_ops": "mul_channel+sum"},
+        {"kernel": "channels", "tuning": "gpu", "kind": "avg", "shape": (2, 24, 9, 7), "layout": "nhwc", "window": 3, "padding": 1, "dtype": "float16", "post_ops": "add_full+relu_0.25"},
+        {"kernel": "rows", "tuning": "cpu", "kind": "avg", "shape": (3, 11, 35, 37), "window": 3, "padding": 1},
+        {"kernel": "rows", "tuning": "gpu", "kind": "max", "shape": (2, 3, 9, 48), "dtype": "float16", "fill": "special", **_overlapping},
+        {"kernel": "avg_fixed_divisor", "tuning": "cpu", "kind": "avg", "shape": (2, 19, 6, 9), "layout": "nhwc", "window": 2, "dtype": "qasymm8"},
+        {"kernel": "avg_fixed_divisor", "tuning": "gpu", "kind": "avg", "shape": (2, 3, 6, 32), "window": 2, "stride": 2, "dtype": "int8", "ties": "away"},
+        {"kernel": "reduce", "tuning": "cpu", "kind": "max", "shape": (2, 19, 12, 13), "layout": "nhwc", "dtype": "int16"},
+        {"kernel": "reduce", "tuning": "gpu", "kind": "avg", "shape": (2, 40, 13, 11), "layout": "nhwc"},
+        {"kernel": "planes", "tuning": "cpu", "kind": "avg", "shape": (2, 9, 7, 7)},
+        {"kernel": "planes", "tuning": "gpu", "kind": "avg", "shape": (4, 10, 7, 7), "dtype": "qasymm8"},
+    ]
+)  # fmt: skip
+fixed_spaces = [
+    forced(k) * tunings * claimed(k, sources) * kinds(k) * usual(k) * common.fills * operand_chains
+    for k in KERNELS
+]
+fixed_edges = layouts.every * tunings * types.every * windows.kinds * shapes.vector_edges * windows.windows_2d
+
+
+@suite(
+    PoolingFixture,
+    precommit=FIXED * fixed_cases,
+    nightly=(FIXED * fixed_edges).sample(24)
+    + (
+        FIXED * tunings * networks.pooling * layouts.common * make("dtype", ["float32", "float16", "qasymm8"])
+    ).covering(1),
+)
+@drawn(PoolingFixture, [FIXED * space for space in fixed_spaces], 0, 6)
+def test_fixed_builds(run: Run) -> None:
+    validate(run)

@@ -1,0 +1,153 @@
+"""Resampling under the cpu and gpu tunings, and in fixed builds.
+
+Each vector width is a program, and so is each fixed case. Shapes are therefore grouped by the width they get.
+"""
+
+from clvet.datasets import Dataset, layouts, make, networks, rows, shapes, types
+from clvet.fixtures import ResampleFixture, Run
+from clvet.validation.judge import validate
+from clvet.validation.suite import Mode, data_test_case
+from clvet.validation.suites import _common as common
+from clvet.validation.suites import _sizes as sizes
+from clvet.validation.suites._common import drawn, forced, one, suite
+from clvet.validation.suites.resampling import KERNELS, all_kinds, kinds, operand_chains, sources
+
+CPU, GPU = one(tuning="cpu"), one(tuning="gpu")
+tunings = CPU + GPU
+CHANNELS, ROWS, SEPARABLE = (one(kernel=name) for name in ("channels", "rows", "separable"))
+NEAREST, LINEAR, ANTIALIASED = sizes.nearest, sizes.linear, sizes.antialiased
+
+
+def typed(kinds: Dataset, dtype: str) -> Dataset:
+    return kinds * one(dtype=dtype) * make("dst_dtype", [dtype, dtype, dtype, "float32", "int8", "float16"])
+
+
+wide_channels = (
+    make("shape", [(2, 16, 9, 5), (1, 17, 6, 7), (2, 31, 5, 4), (2, 35, 3, 6)])
+    * make("layout", ["nhwc", "nhwc", "b_fs_yx_fsv16", "fs_b_yx_fsv32"])
+    * common.whole_blocks
+    * sizes.sizes_2d
+)
+aligned_channels = (
+    make("shape", [(2, 16, 9, 5), (1, 48, 6, 7)]) * one(layout="nhwc")
+    + make("shape", [(2, 19, 9, 5), (2, 35, 5, 6)]) * make("layout", ["b_fs_yx_fsv16", "b_fs_yx_fsv32"])
+) * sizes.sizes_2d
+odd_channels = make("shape", [(2, 5, 9, 6), (1, 11, 6, 7)]) * one(layout="nhwc") * sizes.sizes_2d
+any_rows = shapes.small * (sizes.edge_sizes + sizes.sizes_2d)
+aligned_rows = (shapes.small + one(shape=(2, 3, 5, 16))) * make("size", [(5, 16), (10, 32), (3, 48)])
+odd_rows = shapes.small * make("size", [(5, 9), (10, 15), (3, 33)])
+shrinking = (sizes.steep + rows(sizes.usual)) * make("layout", ["nchw", "nhwc", "b_fs_yx_fsv16"])
+
+programs = [
+    *(
+        CHANNELS * CPU * wide_channels * kind
+        for kind in (
+            typed(NEAREST, "float32"),
+            typed(LINEAR, "float32"),
+            typed(LINEAR, "float16"),
+            typed(LINEAR, "qasymm8"),
+        )
+    ),
+    *(
+        CHANNELS * GPU * aligned_channels * kind
+        for kind in (typed(NEAREST, "qasymm8"), typed(LINEAR, "float16"), typed(LINEAR, "qasymm8_signed"))
+    ),
+    *(
+        CHANNELS * GPU * odd_channels * kind
+        for kind in (typed(NEAREST, "float32"), typed(LINEAR, "bfloat16"))
+    ),
+    *(
+        ROWS * CPU * any_rows * kind
+        for kind in (
+            typed(NEAREST, "float16"),
+            typed(LINEAR, "float32"),
+            typed(NEAREST, "int8"),
+            typed(LINEAR, "int16"),
+        )
+    ),
+    *(
+        ROWS * GPU * aligned_rows * kind
+        for kind in (typed(NEAREST, "bfloat16"), typed(LINEAR, "float16"), typed(LINEAR, "qasymm8"))
+    ),
+    *(ROWS * GPU * odd_rows * kind for kind in (typed(NEAREST, "int16"), typed(LINEAR, "float32"))),
+    *(
+        SEPARABLE * tuning * shrinking * typed(ANTIALIASED, dtype)
+        for tuning in (CPU, GPU)
+        for dtype in ("float32", "float16", "qasymm8")
+    ),
+]
+"""Each of these builds about one program."""
+
+tall = rows(
+    [
+        {"kernel": "channels", "shape": (2, 32, 11, 13), "layout": "nhwc"},
+        {"kernel": "rows", "shape": (4, 13, 11, 13)},
+    ]
+) * make("size", [(22, 39), (33, 35), (47, 33)])
+"""Enough work items for the cpu tuning to give each a tile of several rows."""
+
+
+@drawn(
+    ResampleFixture, [space * sizes.coordinates * common.fills * operand_chains for space in programs], 10, 70
+)
+@drawn(ResampleFixture, [tall * CPU * LINEAR * sizes.coordinates], 6, 24)
+def test_tunings(run: Run) -> None:
+    validate(run)
+
+
+@data_test_case(
+    ResampleFixture,
+    Mode.NIGHTLY,
+    (
+        (CHANNELS * one(layout="nhwc") + ROWS) * make("kind", ["nearest", "linear"])
+        + SEPARABLE * layouts.common * ANTIALIASED
+    )
+    * tunings
+    * types.plain
+    * make("shape", [(2, 16, 9, 37), (1, 48, 5, 8)])
+    * make("size", [(4, 16), (10, 32)])
+    * make("fill", ["random", "extremes"]),
+)
+def test_tunings_on_every_type(run: Run) -> None:
+    validate(run)
+
+
+FIXED = one(build="fixed")
+fixed_cases = rows(
+    [
+        {"kernel": "plain", "tuning": "gpu", "kind": "linear", "antialias": True, "shape": (2, 3, 4, 9, 7), "size": (7, 4, 3), "layout": "yxfb"},
+        {"kernel": "channels", "tuning": "cpu", "kind": "linear", "shape": (2, 35, 11, 13), "size": (22, 26), "layout": "nhwc"},
+        {"kernel": "channels", "tuning": "cpu", "kind": "nearest", "shape": (2, 35, 5, 4), "size": (7, 9), "layout": "nChw8c", "dtype": "int8", "post_ops": "scale_channel_channel+sum"},
+        {"kernel": "channels", "tuning": "gpu", "kind": "linear", "shape": (2, 24, 5, 7), "size": (10, 9), "layout": "nhwc", "dtype": "float16", "coordinates": "align_corners"},
+        {"kernel": "rows", "tuning": "cpu", "kind": "linear", "shape": (4, 13, 11, 19), "size": (33, 38)},
+        {"kernel": "rows", "tuning": "cpu", "kind": "nearest", "shape": (2, 3, 5, 24), "size": (10, 48), "dtype": "float16"},
+        {"kernel": "rows", "tuning": "gpu", "kind": "nearest", "shape": (2, 3, 5, 16), "size": (10, 32), "dtype": "qasymm8"},
+        {"kernel": "rows", "tuning": "gpu", "kind": "linear", "shape": (2, 3, 5, 16), "size": (10, 32), "dtype": "bfloat16", "post_ops": "add_full+relu_0.25"},
+        {"kernel": "separable", "tuning": "cpu", "kind": "linear", "antialias": True, "shape": (2, 3, 37, 61), "size": (8, 11), "layout": "nhwc", "dtype": "uint8"},
+        {"kernel": "separable", "tuning": "gpu", "kind": "linear", "antialias": True, "shape": (2, 3, 27, 96), "size": (7, 14)},
+    ]
+)  # fmt: skip
+fixed_spaces = [
+    forced(k) * tunings * sources * kinds(k) * sizes.coordinates * sizes.usual * operand_chains
+    for k in KERNELS
+]
+fixed_edges = (
+    layouts.every * tunings * sources * all_kinds * sizes.coordinates * shapes.vector_edges * sizes.edge_sizes
+)
+
+
+@suite(
+    ResampleFixture,
+    precommit=FIXED * fixed_cases,
+    nightly=(FIXED * fixed_edges).sample(20)
+    + (
+        FIXED
+        * tunings
+        * networks.resampling
+        * layouts.common
+        * make("dtype", ["float32", "float16", "qasymm8"])
+    ).covering(1),
+)
+@drawn(ResampleFixture, [FIXED * space for space in fixed_spaces], 0, 7)
+def test_fixed_builds(run: Run) -> None:
+    validate(run)
