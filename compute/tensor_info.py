@@ -93,7 +93,9 @@ class TensorInfo:
     @property
     def is_view(self) -> bool:
         """Whether the buffer holds anything besides this tensor and its own padding."""
-        return self != TensorInfo(self.shape, self.dtype, self.layout, self.quant, row_padding=self.row_padding)
+        return self != TensorInfo(
+            self.shape, self.dtype, self.layout, self.quant, row_padding=self.row_padding
+        )
 
     def view(self, channels: slice) -> "TensorInfo":
         """A range of this tensor's channels, in the same buffer."""

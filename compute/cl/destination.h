@@ -1,0 +1,97 @@
+// Reading and writing the destination, whose type is an argument.
+#pragma once
+#include "layout.h"
+#include "types.h"
+
+#define COPY 0  // the source's bits
+#define EXACT 1 // integers, in integer arithmetic
+#define REAL 2  // through float32 and the post-ops
+
+typedef struct {
+    View dst, operand;
+    index_t type, route, aligned, spare_lanes;
+    index_t src_scale, src_zero, dst_zero, lowest, highest;
+    index_t ties_away, in_range, steps;
+} Result;
+
+typedef struct {
+    global uchar *dst;
+    global const int *chain;
+    const Result *result;
+    const Grid *grid;
+} Output;
+
+#define FOR_LEFTOVER_LANES(grid) \
+    UNROLL for (int lane = (grid)->first_kept; lane < (grid)->first_kept + (grid)->leftover; ++lane)
+
+// Defines load_TYPE, whose lanes past a leftover are 0, and store_TYPE.
+#define DEFINE_ACCESS(type, size)                                                                          \
+    FUNCTION V(type) load_##type(global const type *from, const View *view, const Output *out,             \
+                                 const Place *at)                                                          \
+    {                                                                                                      \
+        if (at->whole && out->result->aligned)                                                             \
+            return AS(V(type), *(global const WORDS(size, LANES) *)(from + lane_offset(view, at, 0)));     \
+        if (at->whole)                                                                                     \
+            return LOAD(LANES, from + lane_offset(view, at, 0));                                           \
+        type lanes[LANES] = {0};                                                                           \
+        FOR_LEFTOVER_LANES(out->grid) lanes[lane] = from[lane_offset(view, at, lane)];                     \
+        return LOAD(LANES, lanes);                                                                         \
+    }                                                                                                      \
+                                                                                                           \
+    FUNCTION void store_##type(const Output *out, const Place *at, V(type) value)                          \
+    {                                                                                                      \
+        global type *to = (global type *)out->dst;                                                         \
+        const View *view = &out->result->dst;                                                              \
+        if (at->whole && out->result->aligned) {                                                           \
+            *(global WORDS(size, LANES) *)(to + lane_offset(view, at, 0)) = AS(WORDS(size, LANES), value); \
+        } else if (at->whole) {                                                                            \
+            STORE(value, to + lane_offset(view, at, 0));                                                   \
+        } else {                                                                                           \
+            type lanes[LANES];                                                                             \
+            STORE(value, lanes);                                                                           \
+            FOR_LEFTOVER_LANES(out->grid) to[lane_offset(view, at, lane)] = lanes[lane];                   \
+        }                                                                                                  \
+        if (!ALONG_ROW && at->c + LANES >= out->grid->channels)                                            \
+            for (index_t spare = 0; spare < out->result->spare_lanes; ++spare)                             \
+                to[lane_offset(view, at, out->grid->channels - at->c + spare)] = 0;                        \
+    }
+
+DEFINE_ACCESS(uchar, 1)
+DEFINE_ACCESS(ushort, 2)
+DEFINE_ACCESS(uint, 4)
+
+FUNCTION int size_of(int type)
+{
+    return type == FLOAT32 || type == INT32 ? 4 : type == INT8 || type == UINT8 ? 1 : 2;
+}
+
+// Stores the low bits of each lane.
+FUNCTION void store_bits(const Output *out, const Place *at, V(uint) bits)
+{
+    const int size = size_of(out->result->type);
+    if (size == 1)
+        store_uchar(out, at, CONVERT(V(uchar), bits));
+    else if (size == 2)
+        store_ushort(out, at, CONVERT(V(ushort), bits));
+    else
+        store_uint(out, at, bits);
+}
+
+// What the destination holds now: its floats, or its codes less the zero point.
+FUNCTION V(float) load_old(const Output *out, const Place *at)
+{
+    const Result *result = out->result;
+    const int size = size_of(result->type);
+    V(uint) bits;
+    if (size == 1)
+        bits = CONVERT(V(uint), load_uchar(out->dst, &result->dst, out, at));
+    else if (size == 2)
+        bits = CONVERT(V(uint), load_ushort((global const ushort *)out->dst, &result->dst, out, at));
+    else
+        bits = load_uint((global const uint *)out->dst, &result->dst, out, at);
+    if (result->type == INT8 || result->type == INT16) {
+        const int unused = 32 - 8 * size;
+        bits = AS(V(uint), AS(V(int), bits << unused) >> unused);
+    }
+    return decode(bits, result->type, result->dst_zero);
+}

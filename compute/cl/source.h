@@ -1,0 +1,51 @@
+// Reading SRC_LANES neighbouring source elements.
+#pragma once
+#include "layout.h"
+#include "types.h"
+
+typedef S(SRC) lanes_t;
+typedef WORDS(SRC_SIZE, SRC_LANES) words_t;
+#define AS_WORDS(lanes) AS(WORDS(SRC_SIZE, SRC_LANES), lanes)
+
+FUNCTION words_t load_words(global const SRC *from, bool aligned)
+{
+    if (aligned)
+        return *(global const words_t *)from;
+    return AS_WORDS(LOAD(SRC_LANES, from));
+}
+
+FUNCTION lanes_t load_lanes(global const SRC *from, bool aligned)
+{
+    return AS(S(SRC), load_words(from, aligned));
+}
+
+// For a vector that may reach past the buffer's end; those lanes repeat the last element.
+// A buffer that is read `aligned` ends with a whole vector.
+FUNCTION lanes_t load_clipped(global const SRC *src, const View *view, index_t offset, bool aligned)
+{
+    if (aligned || offset + SRC_LANES <= view->storage)
+        return load_lanes(src + offset, aligned);
+    SRC lanes[SRC_LANES];
+    for (int lane = 0; lane < SRC_LANES; ++lane)
+        lanes[lane] = src[lesser(offset + lane, view->storage - 1)];
+    return LOAD(SRC_LANES, lanes);
+}
+
+// The floats that the lanes hold, or their codes less `zero`.
+FUNCTION S(float) value_of(lanes_t lanes, index_t zero)
+{
+#if SRC_TYPE == FLOAT32
+    return AS(S(float), lanes);
+#elif SRC_TYPE == FLOAT16
+    return S(vload_half)(0, (const half *)&lanes);
+#elif SRC_TYPE == BFLOAT16
+    return AS(S(float), CONVERT(S(uint), lanes) << 16);
+#elif SRC_TYPE == INT32
+    if (zero != 0)
+        return CONVERT(S(float), CONVERT(S(long), lanes) - (long)zero);
+    return CONVERT(S(float), lanes);
+#else
+    // A GPU adds several times faster than it converts.
+    return AS(S(float), CONVERT(S(int), lanes) + MAGIC_BITS) - (MAGIC + zero);
+#endif
+}

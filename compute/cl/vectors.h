@@ -1,0 +1,107 @@
+// Vector types of a width chosen at build time, and the one difference between generic and fixed builds.
+//
+// Build options:
+//   LANES      elements that a work item writes at once: 1, 2, 4, 8 or 16
+//   SRC_LANES  elements that it reads at once
+//   INDEX      int or long: wide enough for every offset and position
+//   FIXED      in a fixed build, the initializer of the kernel's Params
+//   UNROLLS    1 to unroll loops over windows and lanes; for fixed builds
+//   PTX        NVIDIA's compute capability times ten where inline PTX may be used, else 0
+#pragma once
+
+#define JOIN_NOW(a, b) a##b
+#define JOIN(a, b) JOIN_NOW(a, b)
+#define FUNCTION static __attribute__((always_inline))
+
+#define VECTOR_1(type) type
+#define VECTOR_2(type) JOIN(type, 2)
+#define VECTOR_4(type) JOIN(type, 4)
+#define VECTOR_8(type) JOIN(type, 8)
+#define VECTOR_16(type) JOIN(type, 16)
+#define PASTE_NOW(a, b) a##b
+#define PASTE(a, b) PASTE_NOW(a, b)
+#define V(type) PASTE(VECTOR_, LANES)(type)
+#define S(type) PASTE(VECTOR_, SRC_LANES)(type)
+#define CONVERT(type, x) PASTE(convert_, type)(x)
+#define AS(type, x) PASTE(as_, type)(x)
+
+// WORDS(size, lanes) is the type that moves that many elements in the widest accesses.
+// NVIDIA's compiler splits a uchar16 into narrow ones, but not a uint4.
+#define WORDS(size, lanes) PASTE(PASTE(WORDS_, size), PASTE(_, lanes))
+#define WORDS_1_1 uchar
+#define WORDS_1_2 ushort
+#define WORDS_1_4 uint
+#define WORDS_1_8 uint2
+#define WORDS_1_16 uint4
+#define WORDS_2_1 ushort
+#define WORDS_2_2 uint
+#define WORDS_2_4 uint2
+#define WORDS_2_8 uint4
+#define WORDS_2_16 uint8
+#define WORDS_4_1 uint
+#define WORDS_4_2 uint2
+#define WORDS_4_4 uint4
+#define WORDS_4_8 uint8
+#define WORDS_4_16 uint16
+
+// Loads and stores that need only an element's alignment.
+#define LOAD(lanes, pointer) PASTE(LOAD_, lanes)(0, pointer)
+#define LOAD_1(offset, pointer) (pointer)[offset]
+#define LOAD_2 vload2
+#define LOAD_4 vload4
+#define LOAD_8 vload8
+#define LOAD_16 vload16
+#if LANES == 1
+#define STORE(value, pointer) *(pointer) = (value)
+#else
+#define STORE(value, pointer) V(vstore)(value, 0, pointer)
+#endif
+
+#define FIRST_1(v) (v).s0
+#define FIRST_2(v) (v).s01
+#define FIRST_4(v) (v).s0123
+#define FIRST_8(v) (v).lo
+#define FIRST_16(v) (v)
+#define LANE_IDS(lanes) PASTE(FIRST_, lanes)(((int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)))
+
+typedef INDEX index_t;
+typedef JOIN(u, INDEX) uindex_t;
+
+// With its Params constant, the compiler folds every option out of the same source.
+#ifdef FIXED
+#define PARAMS(given) FIXED
+#else
+#define PARAMS(given) given
+#endif
+
+#if UNROLLS
+#define UNROLL _Pragma("unroll")
+#else
+#define UNROLL
+#endif
+
+// Params hold only integers, so a float travels as its bits.
+FUNCTION float float_from(index_t bits)
+{
+    return as_float((int)bits);
+}
+
+FUNCTION index_t lesser(index_t a, index_t b)
+{
+    return a < b ? a : b;
+}
+
+FUNCTION index_t greater(index_t a, index_t b)
+{
+    return a > b ? a : b;
+}
+
+FUNCTION index_t ceil_div(uindex_t a, uindex_t b)
+{
+    return (a + b - 1) / b;
+}
+
+FUNCTION bool within(index_t position, index_t size)
+{
+    return (uindex_t)position < (uindex_t)size;
+}

@@ -1,0 +1,49 @@
+"""Works out or checks an operator's destination, and holds the rules that all shipped operators share."""
+
+from clvet.compute.dtypes import UNQUANTIZED
+from clvet.compute.errors import Refused
+from clvet.compute.layouts import Layout
+from clvet.compute.post_ops import check_chain
+from clvet.compute.result import ResultOptions, check_element
+from clvet.compute.tensor_info import TensorInfo
+
+MAX_EXTENT = 2**30
+"""Positions along one axis, padding included, are 32-bit on the device."""
+
+
+def check_source(src: TensorInfo) -> None:
+    check_element(src.dtype, src.quant)
+    if not src.size:
+        raise Refused("empty-input", f"the input {src.shape} is empty; every extent must be at least 1")
+
+
+def destination(
+    src: TensorInfo,
+    info: ResultOptions,
+    spatial: tuple[int, ...],
+    given: TensorInfo | None,
+    layout: Layout | None = None,
+) -> TensorInfo:
+    """The destination. A `given` one settles its type, quantization and layout, and options must agree."""
+    shape = (*src.shape[:2], *spatial)
+    dtype, quant = info.result_type(src.dtype, src.quant)
+    check_chain(info.post_ops, shape)
+    if info.conventions.is_loose:
+        raise Refused(
+            "loose-conventions",
+            "ties either or truncate, nan unspecified, float32 positions and a tolerance describe a target; "
+            "give the kernels definite conventions",
+        )
+    if given is None:
+        return TensorInfo(shape, dtype, layout or src.layout, quant)
+    if given.shape != shape:
+        raise Refused("dst-shape", f"the destination has the shape {given.shape}; the result needs {shape}")
+    check_element(given.dtype, given.quant)
+    for option, named, held in (
+        ("dst_dtype", info.dst_dtype, given.dtype),
+        ("dst_quant", info.dst_quant, given.quant or UNQUANTIZED),
+        ("dst_layout", layout, given.layout),
+    ):
+        if named is not None and named != held:
+            raise Refused("dst-type", f"{option} is {named} but the destination has {held}; make them agree")
+    return given

@@ -1,0 +1,71 @@
+"""The `Result` of destination.h: how a kernel's result becomes the stored element."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from clvet.compute.conventions import Ties
+from clvet.compute.dtypes import UNQUANTIZED, DType
+from clvet.compute.planning.chain import Chain, float_bits, lower
+from clvet.compute.planning.layout import View
+from clvet.compute.problem import Problem
+from clvet.compute.tensor_info import TensorInfo
+
+TYPE_CODES = {dtype: code for code, dtype in enumerate(DType)}
+
+
+class Route(IntEnum):
+    COPY = 0
+    EXACT = 1
+    REAL = 2
+
+
+class Result(NamedTuple):
+    dst: View
+    operand: View
+    type: int
+    route: Route
+    aligned: bool
+    spare_lanes: int
+    src_scale: int
+    src_zero: int
+    dst_zero: int
+    lowest: int
+    highest: int
+    ties_away: bool
+    in_range: bool
+    steps: int
+
+
+def plan_result(problem: Problem, aligned: bool, may_copy: bool) -> tuple[Result, Chain]:
+    """`may_copy` says that every output is one of the source's elements."""
+    src, dst, info = problem.src, problem.dst, problem.info
+    (src_scale, src_zero), (dst_scale, dst_zero) = src.quant or UNQUANTIZED, dst.quant or UNQUANTIZED
+    untouched = not info.post_ops and src_scale == dst_scale
+    same_codes = untouched and src.dtype is dst.dtype and src_zero == dst_zero
+    route = Route.REAL
+    if same_codes and may_copy:
+        route = Route.COPY
+    elif untouched and not src.dtype.is_float and not dst.dtype.is_float:
+        route = Route.EXACT
+    if untouched and not dst.dtype.is_float:
+        src_scale = dst_scale = 1.0
+    operand = TensorInfo(dst.shape, DType.FLOAT32, dst.layout)
+    chain = lower(info.post_ops, operand, dst_scale)
+    result = Result(
+        dst=View.of(dst),
+        operand=View.of(operand),
+        type=TYPE_CODES[dst.dtype],
+        route=route,
+        aligned=aligned,
+        spare_lanes=dst.spare_lanes,
+        src_scale=float_bits(src_scale),
+        src_zero=src_zero,
+        dst_zero=dst_zero,
+        lowest=0 if dst.dtype.is_float else int(dst.dtype.lowest),
+        highest=0 if dst.dtype.is_float else int(dst.dtype.highest),
+        ties_away=info.conventions.ties is Ties.AWAY,
+        # A mean or blend of 8-bit codes cannot round past their range; one of wider codes may, in float32.
+        in_range=same_codes and src.dtype.size == 1,
+        steps=len(chain.steps) // 3,
+    )
+    return result, chain

@@ -1,0 +1,102 @@
+"""What the shipped kernels share: their claims, and the step from `Params` to a generic or fixed launch."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from clvet.compute.claims import Claims
+from clvet.compute.dtypes import DATA_TYPES, DType
+from clvet.compute.kernel import Kernel
+from clvet.compute.launch import Buffer, Launch
+from clvet.compute.layouts import BLOCKED_LAYOUTS, Layout
+from clvet.compute.planning.chain import Chain
+from clvet.compute.planning.shape import PORTABLE_LANES, Shape, takes_channel_vectors
+from clvet.compute.problem import Problem
+from clvet.compute.rules import Rule
+from clvet.compute.tuning import Build, Setting, Tuning
+
+CHANNEL_LAYOUTS = (Layout.NHWC, *BLOCKED_LAYOUTS)
+
+CHANNEL_VECTORS: Rule[Any] = Rule(
+    "channel-vectors",
+    lambda problem: not takes_channel_vectors(problem),
+    f"needs {PORTABLE_LANES} channels or more in nhwc, and a blocked view that starts at a multiple of "
+    f"{PORTABLE_LANES}; use the plain kernel",
+)
+
+# Leaves room in an int for the sums of two offsets and the overshoot of the last work-group.
+_INT_REACH = 2**30
+
+
+def fused_claims(
+    layouts: Iterable[Layout],
+    dst_layouts: Iterable[Layout] | None = None,
+    dtypes: Iterable[DType] = DATA_TYPES,
+    **options: Any,
+) -> Claims:
+    """The claims of a kernel that finishes through finish.h."""
+    layouts = tuple(layouts)
+    return Claims(
+        dtypes,
+        layouts,
+        dst_dtype=DATA_TYPES,
+        dst_layout=dst_layouts,
+        quantized=True,
+        views=True,
+        padded_rows=True,
+        post_ops=True,
+        zeroed_lanes=True,
+        **options,
+    )
+
+
+def launch(
+    kernel: Kernel[Any],
+    problem: Problem,
+    setting: Setting,
+    *,
+    shape: Shape,
+    defines: Mapping[str, object],
+    buffers: Sequence[Buffer],
+    params: tuple[Any, ...],
+    chain: Chain,
+    reach: int,
+    groups: int,
+    group: int,
+) -> Launch:
+    """`params` is nested tuples of integers, as the C struct is. `reach` bounds the positions computed."""
+    numbers = list(_flatten(params))
+    chain_size = 0 if chain.buffer is None else chain.buffer.size
+    reach = max(reach, problem.src.storage_size, problem.dst.storage_size, chain_size, groups * group)
+    fixed = setting.build is Build.FIXED
+    narrow = fixed and reach < _INT_REACH and all(-(2**31) <= number < 2**31 for number in numbers)
+    options = {
+        "SRC_TYPE": problem.src.dtype.name,
+        "LANES": shape.lanes,
+        "SRC_LANES": shape.lanes,
+        "ALONG_ROW": shape.along_row,
+        "INDEX": "int" if narrow else "long",
+        "UNROLLS": fixed,
+        "PTX": setting.device.ptx if setting.tuning is Tuning.GPU else 0,
+        **defines,
+    }
+    if fixed:
+        options["FIXED"] = _initializer(numbers)
+        if chain.steps:
+            options["FIXED_STEPS"] = _initializer(chain.steps)
+    struct = np.void(np.array(numbers, np.int32 if narrow else np.int64).tobytes())
+    arguments = (*buffers, chain.buffer, struct)
+    return Launch(kernel.program(options), kernel.entry, arguments, (groups * group,), (group,))
+
+
+def _flatten(record: tuple[Any, ...]) -> Iterator[int]:
+    for field in record:
+        if isinstance(field, tuple):
+            yield from _flatten(field)
+        else:
+            yield field
+
+
+def _initializer(numbers: Iterable[int]) -> str:
+    return "{" + ", ".join(str(int(number)) for number in numbers) + "}"

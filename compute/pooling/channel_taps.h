@@ -1,0 +1,24 @@
+// A row's taps when the lanes are channels: one load each.
+#pragma once
+#include "accumulate.h"
+
+typedef struct {
+    index_t offset;
+    bool on_data;
+} Row;
+
+FUNCTION void open_row(Row *row, const Params *p, global const SRC *src, const Place *at, index_t offset,
+                       bool on_data)
+{
+    row->offset = offset;
+    row->on_data = on_data;
+}
+
+FUNCTION lanes_t row_tap(const Row *row, const Params *p, global const SRC *src, const Place *at, index_t k)
+{
+    const index_t x = at->x * p->x.stride - p->x.begin + k * p->x.dilation;
+    words_t words = AS_WORDS(neutral_lanes(p));
+    if (row->on_data && on_axis(&p->x, x))
+        words = load_words(src + row->offset + x * p->src.x, p->aligned);
+    return AS(S(SRC), words);
+}

@@ -1,0 +1,125 @@
+"""The `Params` of window.h, and the build options that every pooling kernel has."""
+
+import math
+from typing import NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from clvet.compute.conventions import EmptyMax, NanRule
+from clvet.compute.dtypes import UNQUANTIZED
+from clvet.compute.planning.chain import Chain, float_bits
+from clvet.compute.planning.finish import Result, Route, plan_result
+from clvet.compute.planning.layout import Grid, View
+from clvet.compute.planning.shape import Shape
+from clvet.compute.pooling.geometry import Axis, tap_range
+from clvet.compute.pooling.info import PoolKind
+from clvet.compute.pooling.problem import PoolingProblem
+
+# An int32 holds the sum of fewer 8-bit codes than this, with room for a team's neutral ones.
+_INT_SUM_TAPS = 2**22
+_FEW_TAPS = 8192
+
+
+class Params(NamedTuple):
+    src: View
+    zyx: tuple[tuple[int, ...], ...]
+    grid: Grid
+    result: Result
+    squares: bool
+    narrow: bool
+    neutral: int
+    nan_bias: int
+    empty: int
+    divisor: int
+    few_taps: bool
+    multiplier: int = 0
+    shift: int = 0
+    indexed: bool = False
+    aligned: bool = False
+    kept: int = 0
+    team: int = 1
+    interleaved: bool = False
+
+
+def plan_params(problem: PoolingProblem, shape: Shape) -> tuple[Params, Chain]:
+    info = problem.info
+    selects = info.kind is PoolKind.MAX
+    has_empty = selects and problem.has_empty_window
+    result, chain = plan_result(problem, shape.dst_aligned, may_copy=selects and not has_empty)
+    counts_padding = not selects and not info.exclude_padding
+    params = Params(
+        src=View.of(problem.src),
+        zyx=tuple(_axis(axis, counts_padding) for axis in problem.zyx),
+        grid=shape.grid,
+        result=result,
+        squares=info.kind is PoolKind.L2,
+        narrow=problem.sums_narrow,
+        neutral=_neutral_maximum(problem) if selects else result.src_zero,
+        nan_bias=_nan_bias(problem),
+        empty=_empty_maximum(problem, result) if has_empty else 0,
+        divisor=int(not has_empty) if selects else problem.fixed_divisor or 0,
+        few_taps=problem.taps <= _FEW_TAPS,
+        indexed=info.return_indices,
+        aligned=shape.src_aligned,
+    )
+    return params, chain
+
+
+def common_defines(problem: PoolingProblem) -> dict[str, object]:
+    if problem.info.kind is PoolKind.MAX:
+        return {"SELECTS": 1}
+    dtype = problem.src.dtype
+    fits_int = dtype.size == 1 and problem.taps <= _INT_SUM_TAPS
+    return {"SELECTS": 0, "ACC": "float" if dtype.is_float else "int" if fits_int else "long"}
+
+
+def reach(problem: PoolingProblem) -> int:
+    """A bound on the offsets computed, those of taps in padding and of lanes past a row included."""
+    strides = problem.src.strides[2:]
+    ends = ((axis.outputs + 16) * axis.stride + axis.span + axis.begin for axis in problem.axes)
+    return max(problem.taps, sum(end * stride for end, stride in zip(ends, strides, strict=True)))
+
+
+def _axis(axis: Axis, counts_padding: bool) -> tuple[int, ...]:
+    padded = tap_range(axis)[0] < axis.window
+    return (
+        axis.size,
+        axis.window,
+        axis.stride,
+        axis.begin,
+        axis.dilation,
+        *axis.counted(counts_padding),
+        padded,
+    )
+
+
+def _neutral_maximum(problem: PoolingProblem) -> int:
+    dtype = problem.src.dtype
+    if not dtype.is_float:
+        return int(dtype.lowest)
+    loser = math.nan if problem.info.conventions.nan is NanRule.IGNORE else -math.inf
+    return int(np.array(loser, dtype.numpy).view(f"i{dtype.size}"))
+
+
+def _nan_bias(problem: PoolingProblem) -> int:
+    dtype = problem.src.dtype
+    if not dtype.is_float:
+        return 0
+    nans_of_one_sign = int(2 ** ml_dtypes.finfo(dtype.numpy).nmant) - 1
+    return nans_of_one_sign if problem.info.conventions.nan is NanRule.IGNORE else -nans_of_one_sign
+
+
+def _empty_maximum(problem: PoolingProblem, result: Result) -> int:
+    """A destination code on the exact route, otherwise the bits of a real value."""
+    convention = problem.info.conventions.empty_max
+    if result.route is Route.EXACT:
+        if convention is not EmptyMax.SRC_LOWEST:
+            return result.lowest
+        code = int(problem.src.dtype.lowest) - result.src_zero + result.dst_zero
+        return min(max(code, result.lowest), result.highest)
+    if convention is EmptyMax.NEGATIVE_INFINITY:
+        return float_bits(-math.inf)
+    tensor = problem.src if convention is EmptyMax.SRC_LOWEST else problem.dst
+    scale, zero = tensor.quant or UNQUANTIZED
+    return float_bits(scale * (tensor.dtype.lowest - zero))

@@ -1,0 +1,63 @@
+// Global pooling of contiguous planes. A team reads a plane as vectors, masks the lanes that belong to
+// its neighbours, and joins the lanes and then its members' parts.
+//
+// Build options: those of accumulate.h, sum.h and the headers in ../cl, with one output lane, and
+//   GROUP  work items in a group, a multiple of the team
+#include "accumulate.h"
+
+// Leaves the result in every lane.
+FUNCTION acc_t join_lanes(const Params *p, acc_t acc)
+{
+#if SRC_LANES == 16
+    acc = combine(p, acc, acc.s89abcdef01234567);
+    acc = combine(p, acc, acc.s45670123cdef89ab);
+    acc = combine(p, acc, acc.s23016745ab89efcd);
+    return combine(p, acc, acc.s1032547698badcfe);
+#elif SRC_LANES == 8
+    acc = combine(p, acc, acc.s45670123);
+    acc = combine(p, acc, acc.s23016745);
+    return combine(p, acc, acc.s10325476);
+#else
+    acc = combine(p, acc, acc.s2301);
+    return combine(p, acc, acc.s1032);
+#endif
+}
+
+kernel void pool_planes(POOLING_ARGUMENTS)
+{
+    local ACC parts[GROUP];
+    const Params p = PARAMS(given);
+    const Output out = {dst, chain, &p.result, &p.grid};
+    const int id = get_local_id(0), member = id % p.team;
+    Place at;
+    const bool active = place_item(&at, &p.grid, (index_t)get_group_id(0) * (GROUP / p.team) + id / p.team);
+
+    // Aligned vectors start `lead` elements before the plane. Every member takes `rounds` of them.
+    const index_t size = p.z.size * p.y.size * p.x.size;
+    const index_t start = offset_of(&p.src, at.n, at.c, 0, 0, 0);
+    const index_t lead = p.aligned ? start % SRC_LANES : 0;
+    const index_t rounds = ceil_div(size + (p.aligned ? SRC_LANES - 1 : 0), SRC_LANES * p.team);
+    acc_t acc;
+    UNROLL for (index_t turn = 0; turn < rounds; ++turn) {
+        const index_t first = (turn * p.team + member) * SRC_LANES - lead;
+        lanes_t lanes = neutral_lanes(&p);
+        if (active && first < size) {
+            const S(SIGNED) lane = CONVERT(S(SIGNED), LANE_IDS(SRC_LANES));
+            const SIGNED from = greater(-first, 0), to = lesser(size - first, SRC_LANES);
+            lanes = lane >= from && lane < to ? load_clipped(src, &p.src, start + first, p.aligned) : lanes;
+        }
+        acc = turn == 0 ? widen(&p, lanes) : combine(&p, acc, widen(&p, lanes));
+    }
+    acc = join_lanes(&p, acc);
+
+    for (int reach = p.team / 2; reach > 0; reach /= 2) {
+        if (member >= reach && member < 2 * reach)
+            parts[id] = acc.s0;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (member < reach)
+            acc = combine(&p, acc, (acc_t)parts[id + reach]);
+    }
+
+    if (active && member == 0)
+        finish_window(&p, &out, &at, outcome(&p, acc, rounds * p.team * SRC_LANES).s0, counted_columns(&p, &at));
+}

@@ -1,0 +1,43 @@
+// A team of work items shares one large window, and joins its parts in local memory.
+// With `interleaved`, neighbouring items take neighbouring outputs; otherwise neighbouring taps.
+//
+// Build options: those of accumulate.h, sum.h and the headers in ../cl, and
+//   GROUP  work items in a group, a multiple of the team
+#include "scan.h"
+
+kernel void pool_reduce(POOLING_ARGUMENTS)
+{
+    local Scan parts[GROUP];
+    const Params p = PARAMS(given);
+    const Output out = {dst, chain, &p.result, &p.grid};
+    const int id = get_local_id(0), teams = GROUP / p.team;
+    const int member = p.interleaved ? id / teams : id % p.team;
+    const int team = p.interleaved ? id % teams : id / p.team;
+    Place at;
+    const bool active = place_item(&at, &p.grid, (index_t)get_group_id(0) * teams + team);
+
+    const Taps z = taps_on_data(&p.z, at.z), y = taps_on_data(&p.y, at.y), x = taps_on_data(&p.x, at.x);
+    const index_t taps = active ? z.count * y.count * x.count : 0;
+    Scan scan = start_scan(&p);
+    for (index_t tap = member; tap < taps; tap += p.team) {
+        uindex_t i = tap;
+        const index_t k = take_digit(&i, x.count);
+        const index_t j = take_digit(&i, y.count);
+        const Scan next = scan_tap(&p, src, &at, z.position + i * p.z.dilation, y.position + j * p.y.dilation,
+                                   x.position + k * p.x.dilation, p.indexed);
+        scan = join_scans(&p, scan, next, p.indexed);
+    }
+
+    parts[id] = scan;
+    for (int reach = p.team / 2; reach > 0; reach /= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (member < reach)
+            parts[id] = join_scans(&p, parts[id], parts[id + reach * (p.interleaved ? teams : 1)], p.indexed);
+    }
+
+    if (active && member == 0) {
+        finish_window(&p, &out, &at, outcome(&p, parts[id].acc, taps), counted_columns(&p, &at));
+        if (p.indexed)
+            store_index(&p, indices, &at, parts[id].index);
+    }
+}

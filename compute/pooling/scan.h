@@ -1,0 +1,50 @@
+// Visits a window's taps on data one by one, and keeps where the first maximum lies.
+#pragma once
+#include "accumulate.h"
+
+typedef struct {
+    acc_t acc;
+    long index; // -1 until a tap is seen; kept only for `indices`
+} Scan;
+
+FUNCTION Scan start_scan(const Params *p)
+{
+#if SELECTS
+    const Scan scan = {widen(p, neutral_lanes(p)), -1};
+#else
+    const Scan scan = {(acc_t)0, -1};
+#endif
+    return scan;
+}
+
+FUNCTION Scan join_scans(const Params *p, Scan a, Scan b, bool indexed)
+{
+#if SELECTS && SRC_LANES == 1
+    if (indexed)
+        return b.index >= 0 && (a.index < 0 || b.acc > a.acc || (b.acc == a.acc && b.index < a.index)) ? b : a;
+#endif
+    a.acc = combine(p, a.acc, b.acc);
+    return a;
+}
+
+FUNCTION Scan scan_tap(const Params *p, global const SRC *src, const Place *at, index_t z, index_t y, index_t x,
+                       bool indexed)
+{
+    lanes_t lanes = load_lanes(src + offset_of(&p->src, at->n, at->c, z, y, x), p->aligned);
+#if SELECTS && SRC_LANES == 1 && SRC_IS_FLOAT
+    // -0 ties with +0, though its bits are ordered below.
+    if (indexed && (SRC)(lanes << 1) == 0)
+        lanes = 0;
+#endif
+    const Scan scan = {widen(p, lanes), ((long)z * p->y.size + y) * p->x.size + x};
+    return scan;
+}
+
+// Indices are dense, in the destination's layout, as a per-element operand is.
+FUNCTION void store_index(const Params *p, global long *indices, const Place *at, long index)
+{
+    indices[lane_offset(&p->result.operand, at, 0)] = index;
+    if (at->c == p->grid.channels - 1)
+        for (int lane = 1; (at->c + lane) % (1 << p->result.operand.block_shift) != 0; ++lane)
+            indices[lane_offset(&p->result.operand, at, lane)] = 0;
+}

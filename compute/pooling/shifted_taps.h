@@ -1,0 +1,45 @@
+// A row's taps when the lanes are columns, for a CPU: one unaligned load a tap, or two at stride 2,
+// with the lanes outside the row masked.
+#pragma once
+#include "accumulate.h"
+
+typedef struct {
+    index_t offset;
+    bool on_data;
+} Row;
+
+FUNCTION void open_row(Row *row, const Params *p, global const SRC *src, const Place *at, index_t offset,
+                       bool on_data)
+{
+    row->offset = offset;
+    row->on_data = on_data;
+}
+
+// Not inlined: it serves wide strides and the two ends of the buffer, and would swell every tap.
+static __attribute__((noinline)) lanes_t gather(global const SRC *src, index_t offset, index_t stride,
+                                                index_t storage)
+{
+    SRC lanes[LANES];
+    for (int lane = 0; lane < LANES; ++lane)
+        lanes[lane] = src[lesser(greater(offset + lane * stride, 0), storage - 1)];
+    return LOAD(LANES, lanes);
+}
+
+FUNCTION lanes_t row_tap(const Row *row, const Params *p, global const SRC *src, const Place *at, index_t k)
+{
+    if (!row->on_data)
+        return neutral_lanes(p);
+    const index_t x = at->x * p->x.stride - p->x.begin + k * p->x.dilation;
+    const index_t offset = row->offset + x;
+    lanes_t lanes;
+    if (p->x.stride > 2 || !within(offset, greater(p->src.storage - LANES * p->x.stride + 1, 0)))
+        lanes = gather(src, offset, p->x.stride, p->src.storage);
+    else if (p->x.stride == 2)
+        lanes = (lanes_t)(LOAD(LANES, src + offset).even, LOAD(LANES, src + offset + LANES).even);
+    else
+        lanes = LOAD(LANES, src + offset);
+    if (!p->x.padded)
+        return lanes;
+    const S(uint) columns = AS(S(uint), LANE_IDS(LANES)) * (uint)p->x.stride + (uint)x;
+    return CONVERT(S(SIGNED), columns < (uint)p->x.size) ? lanes : neutral_lanes(p);
+}

@@ -1,0 +1,172 @@
+"""The resampling kernels: what each takes, when it suits, and how it is launched."""
+
+from collections.abc import Mapping, Sequence
+
+from clvet.compute.kernel import Kernel
+from clvet.compute.launch import DST, SRC, Launch
+from clvet.compute.layouts import Layout
+from clvet.compute.planning import shape as shapes
+from clvet.compute.planning.finish import plan_result
+from clvet.compute.planning.launching import CHANNEL_LAYOUTS, CHANNEL_VECTORS, fused_claims, launch
+from clvet.compute.planning.layout import Grid, View, ceil_div
+from clvet.compute.planning.shape import Shape
+from clvet.compute.resampling.geometry import Axis
+from clvet.compute.resampling.info import ResampleKind
+from clvet.compute.resampling.problem import ResampleProblem
+from clvet.compute.rules import Rule
+from clvet.compute.tuning import Build, Setting, Tuning
+
+# Floats between the separable kernel's passes: at most half of the 32 KB that OpenCL promises.
+MAX_BLENDED = 4096
+_WIDEST_VECTOR = 16
+
+TWO_NEIGHBOURS: Rule[ResampleProblem] = Rule(
+    "antialias-taps",
+    lambda p: p.widens,
+    "blends two neighbours an axis, but antialiased shrinking needs more; use the separable or plain kernel",
+)
+
+
+class ResampleKernel(Kernel[ResampleProblem]):
+    operator = "resample"
+
+    def _launch(
+        self,
+        problem: ResampleProblem,
+        setting: Setting,
+        shape: Shape,
+        defines: Mapping[str, object],
+        *,
+        segment: tuple[int, int] = (0, 0),
+        group: int | None = None,
+    ) -> Sequence[Launch]:
+        """With a `group` size, each of the grid's items is a whole work-group."""
+        result, chain = plan_result(problem, shape.dst_aligned, may_copy=not problem.blends)
+        axes = tuple((a.size, a.step, a.start, a.unit, a.width, a.per) for a in problem.zyx)
+        size = group or shapes.group_size(setting)
+        return (
+            launch(
+                self,
+                problem,
+                setting,
+                shape=shape,
+                defines={"SELECTS": not problem.blends, **defines},
+                buffers=(SRC, DST),
+                params=(View.of(problem.src), axes, shape.grid, result, shape.src_aligned, segment),
+                chain=chain,
+                reach=max(map(_reach, problem.axes)),
+                groups=shape.grid.items if group else ceil_div(shape.grid.items, size),
+                group=size,
+            ),
+        )
+
+
+class Plain(ResampleKernel):
+    """One work item per output. Takes everything."""
+
+    name = "plain"
+    source = "plain.cl"
+    entry = "resample_plain"
+    claims = fused_claims(Layout, Layout)
+
+    def plan(self, problem: ResampleProblem, setting: Setting) -> Sequence[Launch]:
+        return self._launch(problem, setting, shapes.one_each(problem), {})
+
+
+class Tiles(ResampleKernel):
+    """The kernels of tiles.cl."""
+
+    source = "tiles.cl"
+    entry = "resample_tiles"
+    priority = 20
+
+    def _walk(self, problem: ResampleProblem, setting: Setting, shape: Shape) -> Sequence[Launch]:
+        unrolls = setting.build is Build.FIXED and setting.tuning is Tuning.GPU
+        return self._launch(problem, setting, shape, {"UNROLLS_TILE": unrolls})
+
+
+class Channels(Tiles):
+    """Vectors of channels, between nhwc and the blocked layouts."""
+
+    name = "channels"
+    claims = fused_claims(CHANNEL_LAYOUTS, CHANNEL_LAYOUTS)
+    rules = (CHANNEL_VECTORS, TWO_NEIGHBOURS)
+
+    def plan(self, problem: ResampleProblem, setting: Setting) -> Sequence[Launch]:
+        shape = shapes.over_channels(problem, setting, tiled=True, period=problem.zyx[1].period)
+        return self._walk(problem, setting, shape)
+
+
+class Rows(Tiles):
+    """Vectors along the rows of nchw."""
+
+    name = "rows"
+    claims = fused_claims([Layout.NCHW])
+    rules = (TWO_NEIGHBOURS,)
+
+    def plan(self, problem: ResampleProblem, setting: Setting) -> Sequence[Launch]:
+        shape = shapes.over_columns(problem, setting, tiled=True, period=problem.zyx[1].period)
+        return self._walk(problem, setting, shape)
+
+
+class Separable(ResampleKernel):
+    """Antialiased linear, down the rows and then across, through local memory."""
+
+    name = "separable"
+    source = "separable.cl"
+    entry = "resample_separable"
+    priority = 30
+    claims = fused_claims((Layout.NCHW, *CHANNEL_LAYOUTS), Layout, kind=[ResampleKind.LINEAR])
+    rules = (
+        Rule(
+            "separable-footprint",
+            lambda p: _footprint(p, 1) > MAX_BLENDED,
+            f"the pixels under one output must hold about {MAX_BLENDED} elements a row at most; "
+            "use the plain kernel",
+        ),
+    )
+
+    def suits(self, problem: ResampleProblem) -> bool:
+        return problem.widens
+
+    def plan(self, problem: ResampleProblem, setting: Setting) -> Sequence[Launch]:
+        src, width = problem.src, problem.dst.shape[-1]
+        lanes = shapes.widest_lanes(setting, src.dtype.size)
+        # Small segments in the portable tuning, so that small cases have several.
+        most = min(width, 8) if setting.tuning is Tuning.PORTABLE else width
+        segment = ceil_div(width, ceil_div(width, _longest_segment(problem, most)))
+        channels = src.shape[1] if src.layout is Layout.NHWC else src.layout.block
+        grid = Grid.of(
+            problem.dst, 1, ceil_div(width, segment), ceil_div(src.first_lane + src.shape[1], channels)
+        )
+        row_strides = src.strides[: -1 if src.layout is not Layout.NHWC else 1] + src.strides[2:-1]
+        aligned = all(number % lanes == 0 for number in (src.offset, src.storage_size, *row_strides))
+        shape = Shape(grid, src_aligned=aligned and setting.tuning is not Tuning.CPU)
+        room = _footprint(problem, segment) if setting.build is Build.FIXED else MAX_BLENDED
+        group = 1 if setting.tuning is Tuning.CPU else shapes.group_size(setting)
+        defines = {"SRC_LANES": lanes, "GROUP": group, "BLENDED": ceil_div(room, lanes) * lanes}
+        return self._launch(problem, setting, shape, defines, segment=(segment, channels), group=group)
+
+
+def _footprint(problem: ResampleProblem, outputs: int) -> int:
+    """A bound on the elements of one input row that so many neighbouring outputs read, as whole vectors."""
+    x = problem.axes[-1]
+    pixels = min(x.size, ceil_div((outputs - 1) * x.step, x.unit) + 2 * x.radius)
+    return pixels * problem.src.strides[-1] + _WIDEST_VECTOR
+
+
+def _longest_segment(problem: ResampleProblem, most: int) -> int:
+    low, high = 1, most
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if _footprint(problem, middle) <= MAX_BLENDED else (low, middle - 1)
+    return low
+
+
+def _reach(axis: Axis) -> int:
+    """A bound on the numerators of positions, and on the sums of weights."""
+    positions = (axis.outputs + 2 * _WIDEST_VECTOR) * axis.step + abs(axis.start) + axis.unit
+    return max(positions, 2 * (axis.radius + 1) * axis.width * axis.unit)
+
+
+KERNELS = (Plain(), Channels(), Rows(), Separable())

@@ -1,0 +1,68 @@
+// Antialiased linear in two passes through local memory. A work-group takes a segment of one output row.
+// It first blends the input rows under that segment, as flat vectors whatever the layout, then across.
+//
+// Build options: those of the headers in ../cl, with one output lane, and
+//   GROUP    work items in a group
+//   BLENDED  room for this many floats between the passes, a multiple of SRC_LANES
+#include "position.h"
+
+// The elements from `offset` of the input rows that have weight, blended.
+FUNCTION S(float) blend_down(const Params *p, global const SRC *src, const Triangle *z, const Triangle *y,
+                             index_t offset)
+{
+    const float inverse = 1.0f / y->total;
+    S(float) volume = 0.0f;
+    for (index_t i = 0; i < z->count; ++i) {
+        S(float) plane = 0.0f;
+        for (index_t j = 0; j < y->count; ++j) {
+            const lanes_t lanes = load_clipped(src, &p->src, offset + i * p->src.z + j * p->src.y, p->aligned);
+            plane += weight(&p->y, y, j) * inverse * value_of(lanes, p->result.src_zero);
+        }
+        volume += weight(&p->z, z, i) / z->total * plane;
+    }
+    return volume;
+}
+
+FUNCTION float blend_across(const Params *p, const Triangle *x, local const float *first)
+{
+    const float inverse = 1.0f / x->total;
+    float sum = 0.0f;
+    for (index_t k = 0; k < x->count; ++k)
+        sum += weight(&p->x, x, k) * inverse * first[k * p->src.x];
+    return sum;
+}
+
+kernel void resample_separable(RESAMPLING_ARGUMENTS)
+{
+    local S(float) blended[BLENDED / SRC_LANES];
+    const Params p = PARAMS(given);
+    const Output out = {dst, chain, &p.result, &p.grid};
+    Place at;
+    place_item(&at, &p.grid, get_group_id(0));
+    const index_t first_channel = at.c * p.pixel_channels - p.src.first_lane;
+    const index_t first_column = at.column * p.segment;
+    const index_t columns = lesser(p.segment, p.grid.width - first_column);
+
+    // The elements of a row that the segment reads, from the start of a vector.
+    const Triangle last = triangle_of(&p.x, first_column + columns - 1);
+    const index_t start = triangle_of(&p.x, first_column).first * p.src.x / SRC_LANES * SRC_LANES;
+    const index_t stop = (last.first + last.count - 1) * p.src.x + p.pixel_channels;
+
+    const Triangle z = triangle_of(&p.z, at.z), y = triangle_of(&p.y, at.y);
+    const index_t row = offset_of(&p.src, at.n, first_channel, z.first, y.first, 0);
+    for (index_t i = get_local_id(0); start + i * SRC_LANES < stop; i += GROUP)
+        blended[i] = blend_down(&p, src, &z, &y, row + start + i * SRC_LANES);
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    for (index_t i = get_local_id(0); i < columns * p.pixel_channels; i += GROUP) {
+        uindex_t column = i;
+        const index_t lane = take_digit(&column, p.pixel_channels);
+        at.c = first_channel + lane;
+        at.x = first_column + column;
+        if (within(at.c, p.grid.channels)) {
+            const Triangle x = triangle_of(&p.x, at.x);
+            local const float *first = (local const float *)blended + (x.first * p.src.x + lane - start);
+            finish_value(&out, &at, blend_across(&p, &x, first));
+        }
+    }
+}

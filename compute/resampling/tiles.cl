@@ -1,0 +1,127 @@
+// Nearest, and linear between two neighbours an axis. A work item takes a vector of channels or of
+// columns, and walks a tile of outputs down the rows, keeping the input rows that the next one needs too.
+//
+// Build options: those of the headers in ../cl, and
+//   SELECTS       1 for nearest, 0 for linear
+//   UNROLLS_TILE  1 to unroll the walk, so that a GPU has the loads of many rows in flight
+#include "position.h"
+
+#if ALONG_ROW
+#define COLUMNS LANES
+#else
+#define COLUMNS 1
+#endif
+
+// For each lane, the offsets in a row of the two neighbours, and their weights.
+typedef struct {
+    index_t left[COLUMNS], right[COLUMNS];
+    V(float) left_weight, right_weight;
+} Columns;
+
+FUNCTION float weight_before(const Axis *axis, Position position)
+{
+    return (float)(axis->unit - position.rest) / axis->unit;
+}
+
+FUNCTION float weight_after(const Axis *axis, Position position)
+{
+    return (float)position.rest / axis->unit;
+}
+
+FUNCTION void locate_columns(Columns *columns, const Params *p, const Place *at)
+{
+    float left_weights[COLUMNS], right_weights[COLUMNS];
+    UNROLL for (int lane = 0; lane < COLUMNS; ++lane) {
+        const Position x = locate_in_run(&p->x, at->column, COLUMNS, lane);
+        columns->left[lane] = input_at(&p->x, x, 0) * p->src.x;
+        columns->right[lane] = input_at(&p->x, x, 1) * p->src.x;
+        left_weights[lane] = weight_before(&p->x, x);
+        right_weights[lane] = weight_after(&p->x, x);
+    }
+    columns->left_weight = LOAD(COLUMNS, left_weights);
+    columns->right_weight = LOAD(COLUMNS, right_weights);
+}
+
+FUNCTION lanes_t fetch(const Params *p, global const SRC *row, const index_t *offsets)
+{
+#if ALONG_ROW
+    SRC lanes[LANES];
+    UNROLL for (int lane = 0; lane < LANES; ++lane)
+        lanes[lane] = row[offsets[lane]];
+    return LOAD(LANES, lanes);
+#else
+    return load_lanes(row + offsets[0], p->aligned);
+#endif
+}
+
+#if SELECTS
+typedef lanes_t row_t;
+
+FUNCTION row_t input_row(const Params *p, global const SRC *src, const Place *at, const Columns *columns, index_t y)
+{
+    const index_t z = input_at(&p->z, locate(&p->z, at->z), 0);
+    return fetch(p, src + offset_of(&p->src, at->n, at->c, z, y, 0), columns->left);
+}
+#else
+typedef V(float) row_t;
+
+// An axis whose unit is 1 has only whole positions, and nothing to blend.
+FUNCTION row_t blend_across(const Params *p, global const SRC *row, const Columns *columns)
+{
+    const row_t left = value_of(fetch(p, row, columns->left), p->result.src_zero);
+    if (p->x.unit == 1)
+        return left;
+    const row_t right = value_of(fetch(p, row, columns->right), p->result.src_zero);
+    return columns->left_weight * left + columns->right_weight * right;
+}
+
+FUNCTION row_t input_row(const Params *p, global const SRC *src, const Place *at, const Columns *columns, index_t y)
+{
+    const Position z = locate(&p->z, at->z);
+    row_t blend;
+    UNROLL for (int side = 0; side < (p->z.unit == 1 ? 1 : 2); ++side) {
+        const row_t row = blend_across(p, src + offset_of(&p->src, at->n, at->c, input_at(&p->z, z, side), y, 0), columns);
+        blend = side == 0 ? weight_before(&p->z, z) * row : blend + weight_after(&p->z, z) * row;
+    }
+    return blend;
+}
+#endif
+
+kernel void resample_tiles(RESAMPLING_ARGUMENTS)
+{
+    const Params p = PARAMS(given);
+    const Output out = {dst, chain, &p.result, &p.grid};
+    Place at;
+    if (!place_item(&at, &p.grid, work_item()))
+        return;
+
+    Columns columns;
+    locate_columns(&columns, &p, &at);
+    const bool blends_rows = !SELECTS && p.y.unit != 1;
+    row_t upper = 0, lower = 0;
+    index_t held = -2;
+#if UNROLLS_TILE
+#pragma unroll
+#else
+#pragma unroll 1
+#endif
+    for (index_t t = 0; t < p.grid.tile; ++t, ++at.y) {
+        if (past_last_row(&p.grid, &at, t))
+            return;
+        const Position y = locate_in_run(&p.y, at.tile, p.grid.tile, t);
+        if (y.ahead != held) {
+            if (blends_rows && y.ahead == held + 1)
+                upper = lower;
+            else
+                upper = input_row(&p, src, &at, &columns, input_at(&p.y, y, 0));
+            if (blends_rows)
+                lower = input_row(&p, src, &at, &columns, input_at(&p.y, y, 1));
+            held = y.ahead;
+        }
+#if SELECTS
+        finish_selected(&out, &at, upper, 0, 0);
+#else
+        finish_value(&out, &at, blends_rows ? weight_before(&p.y, y) * upper + weight_after(&p.y, y) * lower : upper);
+#endif
+    }
+}

@@ -1,0 +1,78 @@
+"""A queue, with the programs built for it."""
+
+import os
+from collections.abc import Iterable
+from functools import cache
+
+import pyopencl as cl
+
+from clvet.compute.errors import DeviceError, NoDevice, TooLarge
+from clvet.compute.runtime import probe
+from clvet.compute.runtime.discovery import INSTALL_HINT, describe, handles, matching
+from clvet.compute.runtime.programs import ProgramCache
+
+_programs = cache(ProgramCache)
+
+
+class Device:
+    """`Device.open()` chooses one. `Device(queue)` works on the caller's queue."""
+
+    def __init__(self, queue: cl.CommandQueue) -> None:
+        self.queue = queue
+        self.context = queue.context
+        self.info = describe(queue.device)
+        self.capabilities = self.info.capabilities
+        self.alignment: int = queue.device.mem_base_addr_align // 8
+        """Bytes that the origin of a sub-buffer must be a multiple of."""
+        self.programs = _programs(self.context, queue.device)
+
+    @classmethod
+    def open(cls, spec: str | int | None = None) -> "Device":
+        """The best working device that `spec` names: "cpu", "gpu", an index or part of a name.
+
+        None reads CLVET_DEVICE, and failing that prefers a GPU and never takes a simulator.
+        """
+        return _open(os.environ.get("CLVET_DEVICE") if spec is None else str(spec))
+
+    def probe(self) -> None:
+        """Raise `NoDevice` unless a test kernel builds and runs now."""
+        if reason := probe.fault(self.info):
+            raise NoDevice(f"{self.info}: {reason}")
+
+    def require(self, extensions: Iterable[str], user: str) -> None:
+        if missing := sorted(set(extensions) - self.capabilities.extensions):
+            raise DeviceError(f"{user} needs {', '.join(missing)}, which {self.info.name} lacks")
+
+    def check_size(self, nbytes: int) -> None:
+        if nbytes > self.info.max_alloc:
+            raise TooLarge(
+                f"a tensor of {nbytes:,} bytes is too large for {self.info.name}, "
+                f"whose buffers hold at most {self.info.max_alloc:,}"
+            )
+
+    def allocate(self, nbytes: int) -> cl.Buffer:
+        self.check_size(nbytes)
+        try:
+            # OpenCL has no empty buffers; an empty tensor is refused later, by rule.
+            return cl.Buffer(self.context, cl.mem_flags.READ_WRITE, max(nbytes, 1))
+        except cl.MemoryError:
+            raise TooLarge(f"{self.info.name} has no room for another {nbytes:,} bytes") from None
+
+    def __repr__(self) -> str:
+        return f"<Device {self.info}>"
+
+
+@cache
+def _open(spec: str | None) -> Device:
+    faults = []
+    for candidate in matching(spec):
+        reason = probe.fault(candidate, remembered=True)
+        if reason is None:
+            return _device_at(candidate.index)
+        faults.append(f"{candidate}: {reason}")
+    raise NoDevice("\n  ".join([f"no OpenCL device works; {INSTALL_HINT}", *faults]))
+
+
+@cache
+def _device_at(index: int) -> Device:
+    return Device(cl.CommandQueue(cl.Context([handles()[index]])))

@@ -1,0 +1,48 @@
+"""Builds each program once."""
+
+import warnings
+
+import pyopencl as cl
+
+from clvet.compute.errors import BuildError
+from clvet.compute.launch import Program
+
+
+class ProgramCache:
+    """The programs of one context and device, keyed by content."""
+
+    def __init__(self, context: cl.Context, handle: cl.Device) -> None:
+        self._context = context
+        self._handle = handle
+        self.built: dict[str, cl._Program] = {}
+        self._failed: dict[str, str] = {}
+
+    def kernel(self, program: Program, entry: str) -> cl.Kernel:
+        """A kernel object of its own, so that its arguments stay set."""
+        built = self._get(program)
+        try:
+            return cl.Kernel(built, entry)
+        except cl.Error:
+            names = built.get_info(cl.program_info.KERNEL_NAMES).replace(";", ", ")
+            raise BuildError(
+                f"{program.files[0].path.name} has no kernel {entry!r}; it has: {names}"
+            ) from None
+
+    def _get(self, program: Program) -> "cl._Program":
+        if program.key in self._failed:
+            raise BuildError(self._failed[program.key])
+        if program.key not in self.built:
+            self.built[program.key] = self._build(program)
+        return self.built[program.key]
+
+    def _build(self, program: Program) -> "cl._Program":
+        # pyopencl's Program would add its own disk cache, and drops the object that holds the log.
+        built = cl._Program(self._context, program.text)
+        try:
+            with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+                built._build(b"-w", [self._handle])
+        except cl.Error:
+            log = built.get_build_info(self._handle, cl.program_build_info.LOG).strip()
+            self._failed[program.key] = f"{program.files[0].path.name} did not build:\n{log}"
+            raise BuildError(self._failed[program.key]) from None
+        return built

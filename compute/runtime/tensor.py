@@ -1,0 +1,141 @@
+"""A tensor in device memory."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import ArrayLike
+
+from clvet.compute.dtypes import Array, DType, QuantLike
+from clvet.compute.errors import Refused
+from clvet.compute.layouts import Layout
+from clvet.compute.runtime.device import Device
+from clvet.compute.storage import pack, unpack
+from clvet.compute.tensor_info import TensorInfo
+
+if TYPE_CHECKING:
+    import pyopencl.array
+
+DeviceLike = Device | cl.CommandQueue | str | int | None
+
+
+class Tensor:
+    """A buffer and the `TensorInfo` that says where the elements lie in it.
+
+    Wherever a `device` is taken, it may be a `Device`, a pyopencl queue, or what `Device.open` takes.
+    """
+
+    def __init__(self, info: TensorInfo, buffer: cl.MemoryObjectHolder, device: DeviceLike = None) -> None:
+        if buffer.size < info.nbytes:
+            raise Refused(
+                "buffer-too-small", f"the tensor needs {info.nbytes} bytes; its buffer has {buffer.size}"
+            )
+        self.info = info
+        self.buffer = buffer
+        self.device = _device(device)
+
+    @classmethod
+    def empty(cls, info: TensorInfo, device: DeviceLike = None) -> "Tensor":
+        """A new tensor of zero bytes, so that unused lanes and a first `Sum` are defined."""
+        opened = _device(device)
+        tensor = cls(info, opened.allocate(info.nbytes), opened)
+        cl.enqueue_fill_buffer(opened.queue, tensor.buffer, np.uint8(0), 0, tensor.buffer.size).wait()
+        return tensor
+
+    @classmethod
+    def from_numpy(
+        cls,
+        x: ArrayLike,
+        layout: str = "nchw",
+        quant: QuantLike = None,
+        *,
+        row_padding: int = 0,
+        device: DeviceLike = None,
+    ) -> "Tensor":
+        """Copy the logical (N, C, *spatial) array `x` to the device, which stores it in `layout`."""
+        values = np.asarray(x)
+        info = TensorInfo(values.shape, values.dtype, layout, quant, row_padding=row_padding)
+        opened = _device(device)
+        tensor = cls(info, opened.allocate(info.nbytes), opened)
+        tensor._upload(pack(values, info))
+        return tensor
+
+    @classmethod
+    def wrap(
+        cls,
+        array: "pyopencl.array.Array",
+        layout: str = "nchw",
+        quant: QuantLike = None,
+        *,
+        shape: Sequence[int] | None = None,
+        queue: cl.CommandQueue | None = None,
+    ) -> "Tensor":
+        """Share the memory of a C-contiguous pyopencl array, and work on its queue or on `queue`.
+
+        The array's axes are in storage order: (N, H, W, C) for nhwc. A blocked layout needs `shape`.
+        """
+        stored, dtype = Layout.of(layout), DType.of(array.dtype)
+        queue, buffer = queue or array.queue, array.base_data
+        if not array.flags.c_contiguous or array.offset % dtype.size:
+            raise Refused("array-not-contiguous", "only a C-contiguous array can be wrapped; copy it first")
+        if queue is None or not isinstance(buffer, cl.MemoryObjectHolder):
+            raise Refused("array-not-in-buffer", "the array needs a queue, and a buffer rather than SVM")
+        if shape is None:
+            shape = _logical_shape(array.shape, stored)
+        info = TensorInfo(shape, dtype, stored, quant, offset=array.offset // dtype.size)
+        if info.storage_size - info.offset != array.size:
+            raise Refused(
+                "array-size",
+                f"{info.shape} in {stored} takes {info.storage_size - info.offset} elements; "
+                f"the array has {array.size}",
+            )
+        array.finish()
+        return cls(info, buffer, queue)
+
+    def view(self, channels: slice) -> "Tensor":
+        """A range of the channels, sharing this tensor's memory."""
+        return Tensor(self.info.view(channels), self.buffer, self.device)
+
+    def numpy(self) -> Array:
+        """The logical array, once the work on this tensor's queue is done."""
+        return unpack(self._download(), self.info)
+
+    def write(self, x: ArrayLike) -> None:
+        """Replace the elements with the logical array `x`. A view's neighbours stay."""
+        values = np.asarray(x)
+        if values.shape != self.info.shape or DType.of(values.dtype) is not self.info.dtype:
+            raise Refused(
+                "array-mismatch",
+                f"the tensor is {self.info.dtype} {self.info.shape}, the array {values.dtype} {values.shape}",
+            )
+        self._upload(pack(values, self.info, self._download() if self.info.is_view else None))
+
+    def _download(self) -> Array:
+        storage = np.empty(self.info.storage_size, self.info.dtype.numpy)
+        if storage.size:
+            cl.enqueue_copy(self.device.queue, storage.view(np.uint8), self.buffer)
+        return storage
+
+    def _upload(self, storage: Array) -> None:
+        if storage.size:
+            cl.enqueue_copy(self.device.queue, self.buffer, storage.view(np.uint8))
+
+    def __repr__(self) -> str:
+        return f"<Tensor {self.info.dtype} {self.info.shape} {self.info.layout} on {self.device.info.name}>"
+
+
+def _device(device: DeviceLike) -> Device:
+    if isinstance(device, Device):
+        return device
+    return Device(device) if isinstance(device, cl.CommandQueue) else Device.open(device)
+
+
+def _logical_shape(stored: tuple[int, ...], layout: Layout) -> tuple[int, ...]:
+    if layout.block > 1:
+        raise Refused(
+            "array-size", f"give shape=(N, C, ...): an array in {layout} does not show its channels"
+        )
+    if layout is Layout.NHWC:
+        return (*stored[:1], *stored[-1:], *stored[1:-1])
+    return (*stored[:-3:-1], *stored[:-2]) if layout is Layout.YXFB else stored
