@@ -46,6 +46,11 @@ def one(**axes: object) -> Dataset:
     return rows([axes])
 
 
+def spelt(*cases: str) -> Dataset:
+    """Rows written as in an id, with spaces between the axes."""
+    return rows(dict(part.split(":") for part in case.split()) for case in cases)
+
+
 fills = make("fill", ["random", "negative", "extremes", "large", "exact", "ties", "special"])
 telling_fills = make("fill", ["random", "negative", "exact"])
 """Those under which a misplaced tap nearly always shows."""

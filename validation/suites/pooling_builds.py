@@ -9,7 +9,7 @@ from clvet.validation.judge import validate
 from clvet.validation.suite import Mode, data_test_case
 from clvet.validation.suites import _common as common
 from clvet.validation.suites import _windows as windows
-from clvet.validation.suites._common import claimed, drawn, each, forced, one, suite
+from clvet.validation.suites._common import claimed, drawn, each, forced, one, spelt, suite
 from clvet.validation.suites.pooling import KERNELS, kinds, operand_chains, sources, usual
 
 CPU, GPU = one(tuning="cpu"), one(tuning="gpu")
@@ -159,23 +159,24 @@ def test_tunings_on_every_type(run: Run) -> None:
 
 
 FIXED = one(build="fixed")
-_overlapping = {"window": 3, "stride": 2, "padding": 1}
-fixed_cases = rows(
-    [
-        {"kernel": "plain", "tuning": "cpu", "kind": "max", "shape": (2, 3, 4, 5, 7), "window": 2, "layout": "yxfb", "return_indices": True},
-        {"kernel": "channels", "tuning": "cpu", "kind": "max", "shape": (2, 35, 43, 19), "layout": "nhwc", **_overlapping},
-        {"kernel": "channels", "tuning": "cpu", "kind": "l2", "shape": (2, 35, 19, 5), "layout": "nChw8c", "window": (7, 2), "dtype": "bfloat16", "post_ops": "mul_channel+sum"},
-        {"kernel": "channels", "tuning": "gpu", "kind": "avg", "shape": (2, 24, 9, 7), "layout": "nhwc", "window": 3, "padding": 1, "dtype": "float16", "post_ops": "add_full+relu_0.25"},
-        {"kernel": "rows", "tuning": "cpu", "kind": "avg", "shape": (3, 11, 35, 37), "window": 3, "padding": 1},
-        {"kernel": "rows", "tuning": "gpu", "kind": "max", "shape": (2, 3, 9, 48), "dtype": "float16", "fill": "special", **_overlapping},
-        {"kernel": "avg_fixed_divisor", "tuning": "cpu", "kind": "avg", "shape": (2, 19, 6, 9), "layout": "nhwc", "window": 2, "dtype": "qasymm8"},
-        {"kernel": "avg_fixed_divisor", "tuning": "gpu", "kind": "avg", "shape": (2, 3, 6, 32), "window": 2, "stride": 2, "dtype": "int8", "ties": "away"},
-        {"kernel": "reduce", "tuning": "cpu", "kind": "max", "shape": (2, 19, 12, 13), "layout": "nhwc", "dtype": "int16"},
-        {"kernel": "reduce", "tuning": "gpu", "kind": "avg", "shape": (2, 40, 13, 11), "layout": "nhwc"},
-        {"kernel": "planes", "tuning": "cpu", "kind": "avg", "shape": (2, 9, 7, 7)},
-        {"kernel": "planes", "tuning": "gpu", "kind": "avg", "shape": (4, 10, 7, 7), "dtype": "qasymm8"},
-    ]
-)  # fmt: skip
+fixed_cases = spelt(
+    "kernel:plain tuning:cpu kind:max window:2x2x2 return_indices:true shape:2x3x4x5x7 layout:yxfb",
+    "kernel:channels tuning:cpu kind:max window:3x3 stride:2x2 padding:1x1 shape:2x35x43x19 layout:nhwc",
+    "kernel:channels tuning:cpu kind:l2 window:7x2 shape:2x35x19x5 dtype:bfloat16 layout:b_fs_yx_fsv8 "
+    "post_ops:mul_channel+sum",
+    "kernel:channels tuning:gpu kind:avg window:3x3 padding:1x1 shape:2x24x9x7 dtype:float16 layout:nhwc "
+    "post_ops:add_full+relu_0.25",
+    "kernel:rows tuning:cpu kind:avg window:3x3 padding:1x1 shape:3x11x35x37",
+    "kernel:rows tuning:gpu kind:max window:3x3 stride:2x2 padding:1x1 shape:2x3x9x48 dtype:float16 "
+    "fill:special",
+    "kernel:avg_fixed_divisor tuning:cpu kind:avg window:2x2 shape:2x19x6x9 dtype:uint8 "
+    "src_quant:0.25_120 layout:nhwc",
+    "kernel:avg_fixed_divisor tuning:gpu kind:avg window:2x2 stride:2x2 shape:2x3x6x32 dtype:int8 ties:away",
+    "kernel:reduce tuning:cpu kind:max shape:2x19x12x13 dtype:int16 layout:nhwc",
+    "kernel:reduce tuning:gpu kind:avg shape:2x40x13x11 layout:nhwc",
+    "kernel:planes tuning:cpu kind:avg shape:2x9x7x7",
+    "kernel:planes tuning:gpu kind:avg shape:4x10x7x7 dtype:uint8 src_quant:0.25_120",
+)
 fixed_spaces = [
     forced(k) * tunings * claimed(k, sources) * kinds(k) * usual(k) * common.fills * operand_chains
     for k in KERNELS

@@ -9,7 +9,7 @@ from clvet.validation.judge import validate
 from clvet.validation.suite import Mode, data_test_case
 from clvet.validation.suites import _common as common
 from clvet.validation.suites import _sizes as sizes
-from clvet.validation.suites._common import drawn, forced, one, suite
+from clvet.validation.suites._common import drawn, forced, one, spelt, suite
 from clvet.validation.suites.resampling import KERNELS, all_kinds, kinds, operand_chains, sources
 
 CPU, GPU = one(tuning="cpu"), one(tuning="gpu")
@@ -113,20 +113,21 @@ def test_tunings_on_every_type(run: Run) -> None:
 
 
 FIXED = one(build="fixed")
-fixed_cases = rows(
-    [
-        {"kernel": "plain", "tuning": "gpu", "kind": "linear", "antialias": True, "shape": (2, 3, 4, 9, 7), "size": (7, 4, 3), "layout": "yxfb"},
-        {"kernel": "channels", "tuning": "cpu", "kind": "linear", "shape": (2, 35, 11, 13), "size": (22, 26), "layout": "nhwc"},
-        {"kernel": "channels", "tuning": "cpu", "kind": "nearest", "shape": (2, 35, 5, 4), "size": (7, 9), "layout": "nChw8c", "dtype": "int8", "post_ops": "scale_channel_channel+sum"},
-        {"kernel": "channels", "tuning": "gpu", "kind": "linear", "shape": (2, 24, 5, 7), "size": (10, 9), "layout": "nhwc", "dtype": "float16", "coordinates": "align_corners"},
-        {"kernel": "rows", "tuning": "cpu", "kind": "linear", "shape": (4, 13, 11, 19), "size": (33, 38)},
-        {"kernel": "rows", "tuning": "cpu", "kind": "nearest", "shape": (2, 3, 5, 24), "size": (10, 48), "dtype": "float16"},
-        {"kernel": "rows", "tuning": "gpu", "kind": "nearest", "shape": (2, 3, 5, 16), "size": (10, 32), "dtype": "qasymm8"},
-        {"kernel": "rows", "tuning": "gpu", "kind": "linear", "shape": (2, 3, 5, 16), "size": (10, 32), "dtype": "bfloat16", "post_ops": "add_full+relu_0.25"},
-        {"kernel": "separable", "tuning": "cpu", "kind": "linear", "antialias": True, "shape": (2, 3, 37, 61), "size": (8, 11), "layout": "nhwc", "dtype": "uint8"},
-        {"kernel": "separable", "tuning": "gpu", "kind": "linear", "antialias": True, "shape": (2, 3, 27, 96), "size": (7, 14)},
-    ]
-)  # fmt: skip
+fixed_cases = spelt(
+    "kernel:plain tuning:gpu kind:linear size:7x4x3 antialias:true shape:2x3x4x9x7 layout:yxfb",
+    "kernel:channels tuning:cpu kind:linear size:22x26 shape:2x35x11x13 layout:nhwc",
+    "kernel:channels tuning:cpu kind:nearest size:7x9 shape:2x35x5x4 dtype:int8 layout:b_fs_yx_fsv8 "
+    "post_ops:scale_channel_channel+sum",
+    "kernel:channels tuning:gpu kind:linear size:10x9 coordinates:align_corners shape:2x24x5x7 "
+    "dtype:float16 layout:nhwc",
+    "kernel:rows tuning:cpu kind:linear size:33x38 shape:4x13x11x19",
+    "kernel:rows tuning:cpu kind:nearest size:10x48 shape:2x3x5x24 dtype:float16",
+    "kernel:rows tuning:gpu kind:nearest size:10x32 shape:2x3x5x16 dtype:uint8 src_quant:0.25_120",
+    "kernel:rows tuning:gpu kind:linear size:10x32 shape:2x3x5x16 dtype:bfloat16 post_ops:add_full+relu_0.25",
+    "kernel:separable tuning:cpu kind:linear size:8x11 antialias:true shape:2x3x37x61 dtype:uint8 "
+    "layout:nhwc",
+    "kernel:separable tuning:gpu kind:linear size:7x14 antialias:true shape:2x3x27x96",
+)
 fixed_spaces = [
     forced(k) * tunings * sources * kinds(k) * sizes.coordinates * sizes.usual * operand_chains
     for k in KERNELS
