@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 P = TypeVar("P", bound=Problem)
 
-FIXED_BUILD_WORK = 2**20
+FIXED_BUILD_WORK = 2**17
 """Element reads from which `configure` spends a build on one problem."""
 
 

@@ -5,13 +5,18 @@
 //   SRC_LANES  elements that it reads at once
 //   INDEX      int or long: wide enough for every offset and position
 //   FIXED      in a fixed build, the initializer of the kernel's Params
+//   INLINES    0 to keep every function a call, which PoCL builds three times as fast
 //   UNROLLS    1 to unroll loops over windows and lanes; for fixed builds
-//   PTX        NVIDIA's compute capability times ten where inline PTX may be used, else 0
 #pragma once
 
 #define JOIN_NOW(a, b) a##b
 #define JOIN(a, b) JOIN_NOW(a, b)
+
+#if INLINES
 #define FUNCTION static __attribute__((always_inline))
+#else
+#define FUNCTION static __attribute__((noinline))
+#endif
 
 #define VECTOR_1(type) type
 #define VECTOR_2(type) JOIN(type, 2)

@@ -77,8 +77,8 @@ def launch(
         "SRC_LANES": shape.lanes,
         "ALONG_ROW": shape.along_row,
         "INDEX": "int" if narrow else "long",
+        "INLINES": fixed or setting.device.is_gpu,
         "UNROLLS": fixed,
-        "PTX": setting.device.ptx if setting.tuning is Tuning.GPU else 0,
         **defines,
     }
     if fixed:

@@ -14,8 +14,8 @@ from clvet.compute.runtime.tensor import DeviceLike, Tensor
 from clvet.compute.tensor_info import TensorInfo
 from clvet.compute.tuning import Build
 
-# A build takes as long as a generic program needs for about this many element reads.
-_FIXED_BUILD_WORK = 2**28
+# On a CPU, a build takes about as long as a generic program needs for this many element reads.
+_FIXED_BUILD_WORK = 2**26
 
 
 def run_once(

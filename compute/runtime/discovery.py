@@ -1,6 +1,7 @@
 """The OpenCL devices of this machine, their capabilities and their quirks."""
 
 import hashlib
+import os
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,6 +9,8 @@ import pyopencl as cl
 
 from clvet.compute.errors import NoDevice
 from clvet.compute.tuning import Capabilities
+
+_POCL = "Portable Computing Language"
 
 INSTALL_HINT = (
     "install your GPU's OpenCL driver, or PoCL (Debian and Ubuntu: apt install pocl-opencl-icd; "
@@ -72,7 +75,7 @@ def describe(handle: cl.Device) -> DeviceInfo:
         version=handle.opencl_c_version.strip(),
         compute_units=handle.max_compute_units,
         memory=handle.global_mem_size,
-        max_alloc=_max_alloc(handle),
+        max_alloc=handle.max_mem_alloc_size,
         cache_size=handle.global_mem_cache_size,
         capabilities=Capabilities(kind == "gpu", handle.max_work_group_size, extensions, _ptx(handle)),
         flushes_subnormals=not handle.single_fp_config & cl.device_fp_config.DENORM,
@@ -102,8 +105,16 @@ def matching(spec: str | None) -> list[DeviceInfo]:
     return sorted(found, key=lambda device: device.kind != "gpu")
 
 
+def keeps_binaries(handle: cl.Device) -> bool:
+    """Whether a stored binary saves time. Other drivers have a sound cache of their own.
+
+    PoCL compiles a binary again for each work-group size, unless told not to.
+    """
+    return handle.platform.name == _POCL and os.environ.get("POCL_WORK_GROUP_SPECIALIZATION") == "0"
+
+
 def _alias(device: DeviceInfo) -> str:
-    return "pocl" if device.platform == "Portable Computing Language" else ""
+    return "pocl" if device.platform == _POCL else ""
 
 
 def _kind(handle: cl.Device) -> str:
@@ -123,7 +134,3 @@ def _ptx(handle: cl.Device) -> int:
     if not _is_nvidia(handle):
         return 0
     return int(10 * handle.compute_capability_major_nv + handle.compute_capability_minor_nv)
-
-
-def _max_alloc(handle: cl.Device) -> int:
-    return min(handle.max_mem_alloc_size, handle.global_mem_size)

@@ -1,11 +1,14 @@
 """Builds each program once."""
 
+import contextlib
 import warnings
 
 import pyopencl as cl
 
 from clvet.compute.errors import BuildError
 from clvet.compute.launch import Program
+from clvet.compute.runtime import disk_cache
+from clvet.compute.runtime.discovery import describe, keeps_binaries
 
 
 class ProgramCache:
@@ -36,13 +39,23 @@ class ProgramCache:
         return self.built[program.key]
 
     def _build(self, program: Program) -> "cl._Program":
+        entry = f"{describe(self._handle).identity}/{program.key}" if keeps_binaries(self._handle) else None
+        if entry and (binary := disk_cache.read(entry)):
+            with contextlib.suppress(cl.Error):
+                return self._compile(cl._Program(self._context, [self._handle], [binary]))
         # pyopencl's Program would add its own disk cache, and drops the object that holds the log.
         built = cl._Program(self._context, program.text)
         try:
-            with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-                built._build(b"-w", [self._handle])
+            self._compile(built)
         except cl.Error:
             log = built.get_build_info(self._handle, cl.program_build_info.LOG).strip()
             self._failed[program.key] = f"{program.files[0].path.name} did not build:\n{log}"
             raise BuildError(self._failed[program.key]) from None
+        if entry:
+            disk_cache.write(entry, built.get_info(cl.program_info.BINARIES)[0])
         return built
+
+    def _compile(self, program: "cl._Program") -> "cl._Program":
+        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+            program._build(b"-w", [self._handle])
+        return program
