@@ -18,12 +18,12 @@ from clvet.reference.bounds import Arithmetic
 
 EXPONENT = int(os.environ.get("CLVET_HUGE", 18))
 # Odd extents, so that a wrapped offset lands on other data.
-ENTRY = "1x19x251x257" if EXPONENT > 24 else "1x19x31x33"
+ENTRY, SIZE = ("1x19x251x257", "173x181") if EXPONENT > 24 else ("1x19x31x33", "23x19")
 VARIANTS = 7
 
 CASES = {
     "pool": f"pool/kind:max/window:3/stride:2/padding:1/shape:{ENTRY}/dtype:uint8/layout:nhwc",
-    "resample": f"resample/kind:nearest/size:{'173x181' if EXPONENT > 24 else '23x19'}/shape:{ENTRY}/dtype:uint8",
+    "resample": f"resample/kind:nearest/size:{SIZE}/shape:{ENTRY}/dtype:uint8",
 }
 
 

@@ -61,12 +61,12 @@ def _shared(rng, operator):
     }
 
 
-def _pooling(rng, rank):
+def _pooling(rng, rank, dtype):
     def per_axis(usual, rare):
         return tuple(_mostly(rng, usual, rare, 0.01) for _ in range(_mostly(rng, [rank], [4], 0.005)))
 
     sides = [0, 0, 0, 1, 1, 2, 4]
-    kind = rng.choice(["max", "max", "avg", "avg", "l2"])
+    kind = _mostly(rng, ["max", "avg"], ["l2"], 0.25 if "float" in dtype else 0.03)
     row = {
         "kind": kind,
         "exclude_padding": rng.random() < 0.5,
@@ -86,7 +86,7 @@ def _pooling(rng, rank):
     }
 
 
-def _resampling(rng, rank):
+def _resampling(rng, rank, dtype):
     return {
         "kind": rng.choice(["nearest", "linear", "linear"]),
         "size": tuple(_mostly(rng, range(1, (90, 24, 9)[rank - 1]), [0, -1]) for _ in range(rank)),
@@ -100,4 +100,6 @@ def _resampling(rng, rank):
 def random_row(rng, operator):
     """`rng` is a `random.Random`."""
     row = _shared(rng, operator)
-    return row | {"pool": _pooling, "resample": _resampling}[operator.name](rng, len(row["shape"]) - 2)
+    return row | {"pool": _pooling, "resample": _resampling}[operator.name](
+        rng, len(row["shape"]) - 2, row["dtype"]
+    )
