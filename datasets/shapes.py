@@ -30,7 +30,7 @@ unit_3d = _shapes((1, 1, 1, 1, 1), (2, 3, 1, 4, 5), (2, 3, 4, 1, 5), (2, 3, 5, 4
 channel_edges = _shapes(*((2, c, _other(4, c), _other(6, c)) for c in _around(4, 8, 16, 32)))
 """One channel below, at and above each vector and block size."""
 width_edges = _shapes(*((2, _other(3, w), _other(6, w), w) for w in _around(4, 8, 16, 32)))
-height_edges = _shapes(*((2, _other(5, h, 6), h, 6 if h != 5 else 10) for h in _around(4, 8)))
+height_edges = _shapes(*((2, _other(5, h), h, 10) for h in _around(4, 8)))
 """Around the tiles of 4 and 8 rows."""
 vector_edges = channel_edges + width_edges + height_edges
 

@@ -21,10 +21,10 @@ from clvet.datasets.files.case_set import (
 )
 
 MAX_MEBIBYTES = 64
-REMARKS = ("name", "comment", "note", "notes")
-"""Columns that are for the reader of the sheet."""
+REMARKS = ("name", "comment", "note", "remark", "description")
+"""Columns that are for the reader of the sheet, also in the plural."""
 
-_WHOLE = re.compile(r"(-?\d+)\.0*")
+_NUMBER = re.compile(r"-?\d{1,15}(\.\d*)?([eE][-+]?\d\d?)?")
 _BRACKETED = re.compile(r"[(\[][-+.\deE\s,()\[\]]{0,200}[)\]]")
 
 
@@ -64,12 +64,13 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
 
 
 def _records(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[tuple[str, list[str]]]:
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+    # Only an open quote takes in the blank line added here. Strict mode would refuse a space after a quote.
+    reader = csv.reader([*lines[start:], "\n"], delimiter=delimiter, skipinitialspace=True)
     first = start + 1
     try:
         for record in reader:
             cells = [cell.strip() for cell in record]
-            if reader.line_num == len(lines) - start and "".join(lines[first - 1 :]).count('"') % 2:
+            if record and start + reader.line_num > len(lines):
                 raise csv.Error("a quote is never closed")
             if any(cells) and not cells[0].startswith("#"):
                 yield f"{path}:{first}", cells
@@ -88,15 +89,15 @@ def _row(axes: list[str], cells: list[str], place: str) -> dict[str, object]:
                 f"{cell!r:.80} is in column {column + 1}, which has no name; "
                 "write a list as 3x3, or put it in quotes",
             )
-        if cell and axis not in REMARKS:
+        if cell and axis.removesuffix("s") not in REMARKS:
             row[axis] = _value(cell, f"{place}: {axis}")
     return row
 
 
 def _value(cell: str, place: str) -> object:
-    """The cell's text, except for a list in brackets and a whole number shown with decimals."""
-    if whole := _WHOLE.fullmatch(cell):
-        return whole[1]
+    """The cell's text, except for a list in brackets and a whole number shown as 3.0 or 3E+00."""
+    if _NUMBER.fullmatch(cell) and float(cell).is_integer():
+        return str(int(float(cell)))
     if not _BRACKETED.fullmatch(cell):
         return cell.replace("\N{MULTIPLICATION SIGN}", "x")
     try:

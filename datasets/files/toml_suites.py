@@ -1,5 +1,6 @@
 """TOML: suites as products of axes, zips, listed cases and stock datasets."""
 
+import re
 import tomllib
 from collections.abc import Hashable, Mapping
 from pathlib import Path
@@ -91,10 +92,10 @@ def _suite(name: str, suite: Table, place: str) -> CaseSet:
             dataset = _without(dataset, [_pattern(table, factors, at) for at, table in patterns.items()])
         if "covering" in suite:
             key = f"{place}.covering"
-            dataset = dataset.covering(suite["covering"])
+            dataset = dataset.covering(_number(suite["covering"]))
         if "sample" in suite:
             key = f"{place}.sample"
-            dataset = dataset.sample(suite["sample"], suite.get("seed", 0))
+            dataset = dataset.sample(_number(suite["sample"]), _number(suite.get("seed", 0)))
         elif "seed" in suite:
             raise CaseFileError(f"{place}.seed", "is the seed of a sample, and the suite has no key sample")
     except DatasetError as error:
@@ -152,7 +153,7 @@ def _value(value: object, place: str, depth: int = 0) -> object:
 
 
 def _pattern(table: Table, factors: list[Dataset], place: str) -> dict[str, set[Hashable]]:
-    """The values to exclude on each axis. One that the suite lacks is a typing error, and would do nothing."""
+    """The values to exclude on each axis. One that the suite lacks is a slip, and would do nothing."""
     holders = {axis: factor for factor in factors for axis in factor.axes}
     _check_keys(table, tuple(holders), place)
     if not table:
@@ -178,6 +179,11 @@ def _without(dataset: Dataset, patterns: list[dict[str, set[Hashable]]]) -> Data
 
 def _comparable(value: object) -> Hashable:
     return value.lower() if isinstance(value, str) else identity(value)
+
+
+def _number(value: Any) -> Any:
+    """A whole number in quotes as that number. The combinators reject anything else that is none."""
+    return int(value) if isinstance(value, str) and re.fullmatch(r" *[0-9]{1,18} *", value) else value
 
 
 def _listed(value: object) -> list[Any]:

@@ -62,7 +62,8 @@ def _spatial_axes(numbers: dict[str, int]) -> str:
     """The letter whose keys describe each axis: h alone is a square, and d alone a cube."""
 
     def is_used(axis: str) -> bool:
-        return any(numbers.get(letter + axis) for letter in "ikdop") or numbers.get("s" + axis, 1) != 1
+        # As in benchdnn, a dilation alone does not bring an axis into use.
+        return any(numbers.get(letter + axis) for letter in "ikop") or numbers.get("s" + axis, 1) != 1
 
     used = "".join(filter(is_used, "dhw"))
     axes = {"w": "w", "h": "hh", "hw": "hw", "d": "ddd", "dhw": "dhw"}.get(used)

@@ -11,6 +11,9 @@ MAX_ROUNDS = 100
 ORIGINAL = "clvet_original_type"
 """The attribute in which a stand-in keeps the type of the node it replaced."""
 
+HIDDEN = "clvet.hidden"
+"""The domain of standard pooling nodes whose output inference would get wrong: it passes over them."""
+
 _STAND_INS = {
     "QLinearAveragePool": ("AveragePool", slice(None)),
     "QLinearGlobalAveragePool": ("GlobalAveragePool", slice(None)),
@@ -25,7 +28,7 @@ _STAND_INS = {
     "QuantizeLinear": ("QuantizeLinear", slice(None)),
     "DequantizeLinear": ("DequantizeLinear", slice(None)),
 }
-"""For ONNX Runtime's own operators: a standard one that gives the same shape, and the inputs that it takes."""
+"""For ONNX Runtime's own operators: a standard one that gives the same shape, and the inputs it takes."""
 
 
 def fix_batch(model: Any, batch_size: int) -> bool:
@@ -59,9 +62,12 @@ def inferred(model: Any) -> Scope:
     if not opset:
         opset = onnx.defs.onnx_opset_version()
         model.opset_import.append(onnx.helper.make_opsetid("", opset))
+    model.opset_import.append(onnx.helper.make_opsetid(HIDDEN, 1))
     for graph in all_graphs(model.graph):
         for node in graph.node:
             _replace_with_stand_in(node)
+            if is_channels_last(node) or (opset < 22 and _rounds_up(node)):
+                node.domain = HIDDEN
     for _ in range(MAX_ROUNDS):
         model = onnx.shape_inference.infer_shapes(model, data_prop=True)
         changes = [_help_inference(scope, node) for scope, node in Scope(model.graph, opset).walk()]
@@ -71,8 +77,8 @@ def inferred(model: Any) -> Scope:
 
 
 def is_channels_last(node: Any) -> bool:
-    options = attributes(node)
-    return ORIGINAL in options and (options[ORIGINAL] == "NhwcMaxPool" or bool(options.get("channels_last")))
+    options = attributes(node) if any(attribute.name == ORIGINAL for attribute in node.attribute) else {}
+    return options.get(ORIGINAL) == "NhwcMaxPool" or bool(options.get("channels_last"))
 
 
 def _replace_with_stand_in(node: Any) -> None:
@@ -81,15 +87,18 @@ def _replace_with_stand_in(node: Any) -> None:
     node.attribute.append(onnx.helper.make_attribute(ORIGINAL, node.op_type))
     node.op_type, kept = _STAND_INS[node.op_type]
     node.input[:] = node.input[kept]
-    # The stand-in would take the channels for a spatial axis, so inference must go on passing over it.
-    if not is_channels_last(node):
-        node.domain = ""
+    node.domain = ""
+
+
+def _rounds_up(node: Any) -> bool:
+    """Before opset 22, inference keeps a last window that starts past the input. Runtimes drop it."""
+    return node.domain in STANDARD and any(a.name == "ceil_mode" and a.i for a in node.attribute)
 
 
 def _help_inference(scope: Scope, node: Any) -> bool:
     """Supply one thing that inference cannot work out. True if the model changed."""
-    if is_channels_last(node):
-        return _declare_channels_last_output(scope, node)
+    if node.domain == HIDDEN:
+        return _declare_output(scope, node)
     if node.op_type not in ("Resize", "Upsample", "Reshape") or node.domain not in STANDARD:
         return False
     changed = False
@@ -102,17 +111,18 @@ def _help_inference(scope: Scope, node: Any) -> bool:
     return changed
 
 
-def _declare_channels_last_output(scope: Scope, node: Any) -> bool:
-    dims = scope.dims(node.input[0])
-    if not dims or scope.dims(node.output[0]) or not all(isinstance(extent, int) for extent in dims):
+def _declare_output(scope: Scope, node: Any) -> bool:
+    """Infer a hidden pooling node alone, with its channels first and by the latest opset."""
+    dims, last = scope.dims(node.input[0]), is_channels_last(node)
+    if not dims or scope.dims(node.output[0]):
         return False
     helper, element = onnx.helper, scope.element_type(node.input[0])
     alone = helper.make_node(node.op_type, ["x"], ["y"])
     alone.attribute.extend(node.attribute)
-    x = helper.make_tensor_value_info("x", element, [dims[0], dims[-1], *dims[1:-1]])
+    x = helper.make_tensor_value_info("x", element, [dims[0], dims[-1], *dims[1:-1]] if last else dims)
     model = helper.make_model(helper.make_graph([alone], "alone", [x], []))
     result = Scope(onnx.shape_inference.infer_shapes(model).graph, scope.opset).dims("y")
     if result:
-        shape = [result[0], *result[2:], result[1]]
+        shape = [result[0], *result[2:], result[1]] if last else result
         scope.graph.value_info.append(helper.make_tensor_value_info(node.output[0], element, shape))
     return bool(result)

@@ -8,8 +8,8 @@ import onnx
 
 from clvet.compute.dtypes import DATA_TYPES, Array
 from clvet.datasets.files.case_set import Inexpressible
-from clvet.datasets.files.onnx.graph import Scope, attributes, input_name
-from clvet.datasets.files.onnx.inference import ORIGINAL, is_channels_last
+from clvet.datasets.files.onnx.graph import STANDARD, Scope, attributes, input_name
+from clvet.datasets.files.onnx.inference import HIDDEN, ORIGINAL, is_channels_last
 
 Axes = dict[str, object]
 
@@ -39,7 +39,7 @@ def operator_of(node: Any) -> str | None:
 
 
 def row_of(scope: Scope, node: Any) -> Axes:
-    if node.domain not in ("", "ai.onnx") and not is_channels_last(node):
+    if node.domain not in (*STANDARD, HIDDEN):
         raise Inexpressible(f"operators of the domain {node.domain} are not supported")
     geometry = _resize(scope, node) if operator_of(node) == "resample" else _pool(scope, node)
     return {**geometry, **_types(scope, node)}

@@ -1,0 +1,164 @@
+import csv
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from clvet.datasets import CaseFileError, read_case_file
+from clvet.fixtures import operator_named
+
+CSV = "shape,kind,window,exclude_padding,padding\n2x3x5x7,avg,3,false,1\n1x2x9,max,2,,\n"
+IDS = [
+    "pool/kind:avg/window:3x3/padding:1x1/exclude_padding:false/shape:2x3x5x7",
+    "pool/kind:max/window:2/shape:1x2x9",
+]
+SUITE = 'version = 1\n[[suite]]\n{}\n[suite.axes]\nshape = "2x3x5x7"\nkind = ["max", "avg"]\n'
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(name, text, **options):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_case_file(tmp_path / name, **options)
+
+    return read
+
+
+def ids(sets):
+    return [operator_named(s.operator).case(row).id for s in sets for row in s.dataset]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CSV,
+        CSV.upper(),
+        CSV.replace(",2,", ",2.00E+00,"),
+        "\ufeff" + CSV.replace("\n", "\r\n"),
+        CSV.replace(",", ";"),
+        "sep=;\n" + CSV.replace(",", ";"),
+        CSV.replace(",", "\t"),
+        CSV.replace(",", " , ").replace("exclude_padding", "Exclude Padding"),
+        CSV.replace("\n", "\n\n,,,,\n"),
+        CSV.replace("\n", ",,\n"),
+        "My cases,,\n\n" + CSV,
+        "# shape, and so on\n" + CSV + "# the end",
+        CSV + CSV.splitlines()[0],
+        CSV.replace(",3,", ",3.0,")
+        .replace("2x3x5x7", '"(2, 3, 5, 7)"')
+        .replace("1x2x9", "1 \u00d7 2 \u00d7 9"),
+        CSV.replace("shape", "Comment,shape")
+        .replace("2x3", '"two\nlines",2x3')
+        .replace("1x2", '5" tall,1x2'),
+    ],
+)
+def test_csv_as_people_save_it(read, text):
+    assert ids(read("cases.CSV", text)) == IDS
+
+
+def test_csv_is_split_by_operator_and_mode(read):
+    sets = read("c.csv", "shape,kind,size,mode\n1x1x4,max,,\n\n1x1x4,linear,7,Nightly\n1x1x5,avg,,\n")
+    assert [(s.operator, s.mode, len(s.dataset)) for s in sets] == [
+        ("pool", "precommit", 2),
+        ("resample", "nightly", 1),
+    ]
+    assert sets[0].origin(sets[0].dataset[1]).endswith("c.csv:5")
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_what_a_csv_writer_wrote_is_read_back(tmp_path, seed):
+    rng = random.Random(seed)
+    awkward = 'x,; "\n'
+    written = [{a: f"a{''.join(rng.choices(awkward, k=4))}z" for a in ("fill", "shape")} for _ in range(5)]
+    with (tmp_path / "c.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(
+            file, ["fill", "shape"], delimiter=rng.choice(",;\t"), quoting=rng.randrange(2)
+        )
+        writer.writeheader()
+        writer.writerows(written)
+    assert list(read_case_file(tmp_path / "c.csv")[0].dataset) == written
+
+
+def test_a_toml_suite_is_the_product_of_its_parts(read):
+    text = """
+        Version = 1
+        [[Suite]]
+        name = "mine"
+        mode = " Nightly"
+        stock = "Shapes.small"
+        cases = [{ kind = "max" }, { kind = "avg", exclude-padding = false }]
+        exclude = { kind = "MAX", window = [[3, 2]] }
+        axes.padding = [1, "default"]
+        [[Suite.zip]]
+        window = [2, [3, 2]]
+        stride = [1, "2x1"]
+    """
+    (suite,) = read("s.toml", "\ufeff" + text.replace("\n", "\r\n"))
+    assert (suite.name, suite.operator, suite.mode) == ("mine", "pool", "nightly")
+    assert len(set(ids([suite]))) == 4 * 2 * 3
+    assert "pool/kind:avg/window:3x2/stride:2x1/padding:1x1/exclude_padding:false/shape:2x3x5x7" in ids(
+        [suite]
+    )
+
+
+def test_covering_or_sample_tames_a_huge_suite(read):
+    axes = "".join(f"a{i} = {list(range(10))}\n" for i in range(9))
+    with pytest.raises(CaseFileError, match=r"suite\[1\]: selects more than 1,000,000 .* covering.* --shard"):
+        read("s.toml", SUITE.format("") + axes)
+    assert 100 <= len(read("s.toml", SUITE.format("covering = 2") + axes)[0].dataset) < 200
+    assert len(read("s.toml", SUITE.format("sample = '7'\nseed = 3") + axes)[0].dataset) == 7
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("c.csv", "", "c.csv:1: no header"),
+        ("c.csv", "shape,kind\n", "no case"),
+        ("c.csv", "shape,kind,Kind\n1,2,3", "c.csv:1: the column 'kind' is repeated"),
+        ("c.csv", "shape,window\n\n1x1x9,3,3", "c.csv:3: '3' is in column 3"),
+        ("c.csv", 'shape,note\n1x1x9,"open\n1x1x8,\n', "c.csv:2: a quote is never closed"),
+        ("c.csv", 'shape,kind\n"(1,,2)",max', "c.csv:2: shape: .* no list"),
+        ("c.csv", "shape,mode\n1x1x9,nigthly", "c.csv:2: .* did you mean nightly"),
+        ("c.csv", b"shape\n\xe9", "c.csv:2: is not UTF-8"),
+        ("c.csv", "shape\n" + "1x1x1\n" * 11, "more than 10 cases"),
+        ("c.xlsx", "", "is no .toml"),
+        ("s.toml", "version = 1\n[[suite]\n", "not valid TOML.*line 2"),
+        ("s.toml", "[[suite]]", "has no version"),
+        ("s.toml", "version = 2", "reads version 1"),
+        ("s.toml", "version = 1", r"no \[\[suite"),
+        ("s.toml", "version = 1\n[[suite]]", "needs from 1"),
+        ("s.toml", SUITE.format("coverng = 2"), r"suite\[1\]: .* did you mean covering"),
+        ("s.toml", SUITE.format("covering = 'two'"), r"suite\[1\].covering: .* whole number"),
+        ("s.toml", SUITE.format("") + "covering = 2", "axes.covering: .* move it up"),
+        ("s.toml", SUITE.format("seed = 2"), "no key sample"),
+        ("s.toml", SUITE.format("stock = ['types.flots']"), "did you mean types.floats"),
+        ("s.toml", SUITE.format("stock = ['shapes.small']"), "axis shape is repeated"),
+        ("s.toml", SUITE.format("zip = {window = [1, 2], stride = [1]}"), r"zip\[1\]: .* window has 2"),
+        ("s.toml", SUITE.format("exclude = {kind = 'mx'}"), r"exclude\[1\].kind: 'mx'"),
+        ("s.toml", SUITE.format("") + "Kind = 'l2'", "'Kind' is repeated"),
+        ("s.toml", SUITE.format("") + "window = []", "axes.window: has no values"),
+        ("s.toml", SUITE.format("") + "window = 2024-01-01", "axes.window: takes texts"),
+        ("s.toml", SUITE.format("").replace('"2x3x5x7"', "[2, 3, 5]"), "list of shapes"),
+        ("s.toml", SUITE.format("") + "window = " + "[" * 9 + "]" * 9, "more than 4 deep"),
+        ("s.toml", "a = " + "[" * 5000 + "]" * 5000, "more than 4 deep"),
+        ("s.toml", "#" * (4 * 2**20 + 1), "limit of 4 MiB"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_file_names_place_and_cause(read, name, text, message):
+    with pytest.raises(CaseFileError, match=message):
+        read(name, text, max_cases=10)
+
+
+def test_a_missing_file_and_a_folder(tmp_path):
+    (tmp_path / "folder.csv").mkdir()
+    for name, message in [("gone.toml", "No such file"), ("folder.csv", "not a regular file")]:
+        with pytest.raises(CaseFileError, match=message):
+            read_case_file(tmp_path / name)
+
+
+@pytest.mark.parametrize("language", ["toml", "csv"])
+def test_the_documented_examples_are_valid(read, language):
+    page = (Path(__file__).parents[2] / "docs" / "case-files.md").read_text()
+    assert len(ids(read(f"example.{language}", re.search(f"```{language}\n(.*?)```", page, re.S)[1]))) > 2

@@ -1,0 +1,189 @@
+import sys
+
+import numpy as np
+import pytest
+
+from clvet.datasets import CaseFileError, read_case_file
+from clvet.fixtures import operator_named
+
+onnx = pytest.importorskip("onnx")
+helper, FLOAT, UINT8 = onnx.helper, onnx.TensorProto.FLOAT, onnx.TensorProto.UINT8
+
+CONSTANTS = {
+    "s": np.float32(0.5),
+    "z": np.uint8(3),
+    "t": np.float32(0.25),
+    "signed": np.int8(-1),
+    "per_channel": np.float32([1, 2, 3]),
+    "twice": np.float32([1, 1, 2, 2]),
+    "half": np.float32([1, 1, 0.5, 0.5]),
+    "odd": np.float32([1, 1, 1.3, 1.3]),
+    "last": np.float32([1, 2, 2, 1]),
+    "all": np.float32([1, 2, 2, 2]),
+    "yes": np.bool_(True),
+}
+
+
+def node(kind, inputs, output="y", **attributes):
+    return helper.make_node(kind, inputs.split(","), output.split(","), **attributes)
+
+
+def pool(source="x", output="y", kind="MaxPool", **attributes):
+    return node(kind, source, output, **{"kernel_shape": [2, 2], **attributes})
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*nodes, shape=(1, 3, 6, 8), dtype=FLOAT, opset=19, batch_size=None, functions=()):
+        constants = [onnx.numpy_helper.from_array(np.asarray(v), name) for name, v in CONSTANTS.items()]
+        x, y = helper.make_tensor_value_info("x", dtype, shape), onnx.ValueInfoProto(name="y")
+        opsets = [helper.make_opsetid(*entry) for entry in [("", opset), ("com.microsoft", 1), ("mine", 1)]]
+        graph = helper.make_graph(nodes, "g", [x], [y], constants)
+        onnx.save(helper.make_model(graph, opset_imports=opsets, functions=functions), tmp_path / "m.onnx")
+        return read_case_file(tmp_path / "m.onnx", batch_size)
+
+    return read
+
+
+def cases(sets):
+    assert not any(s.skipped for s in sets)
+    return [operator_named(s.operator).case(row) for s in sets for row in s.dataset]
+
+
+def test_distinct_nodes_with_their_real_shapes(read):
+    sets = read(
+        pool("x", "a", strides=[2, 2]),
+        pool("x", "again", strides=[2, 2]),
+        pool("a", "b", "AveragePool", auto_pad="SAME_LOWER", count_include_pad=1),
+        node("GlobalAveragePool", "b"),
+        shape=("N", 3, 6, 8),
+        batch_size=5,
+    )
+    assert [case.id for case in cases(sets)] == [
+        "pool/kind:max/window:2x2/stride:2x2/shape:5x3x6x8",
+        "pool/kind:avg/window:2x2/padding:1_0x1_0/exclude_padding:false/shape:5x3x3x4",
+        "pool/kind:avg/shape:5x3x3x4",
+    ]
+    assert sets[0].origins[1].endswith("m.onnx: node AveragePool b")
+
+
+def test_the_batch_is_explained(read):
+    assert "taken as 1; --batch-size" in read(pool(), shape=(None, 3, 6, 8))[0].notes[0]
+    assert "fixed in the model" in read(pool(), batch_size=4)[0].notes[0]
+    with pytest.raises(CaseFileError, match="--batch-size: is 0"):
+        read(pool(), batch_size=0)
+
+
+@pytest.mark.parametrize("opset", [11, 22])
+def test_a_window_that_ceil_drops_is_missing_downstream_too(read, opset):
+    first = pool("x", "a", kernel_shape=[1, 1], strides=[2, 2], ceil_mode=1)
+    before, after = cases(read(first, pool("a"), opset=opset))
+    assert before.dst.shape == after.src.shape == (1, 3, 3, 4)
+
+
+def test_sizes_worked_out_from_shapes(read):
+    def doubled(x, y):
+        return [
+            node("Shape", x, f"{y}1"),
+            node("Cast", f"{y}1", f"{y}2", to=FLOAT),
+            helper.make_node("Constant", [], [f"{y}3"], value_floats=[1.0, 1.0, 1.5, 2.0]),
+            node("Mul", f"{y}2,{y}3", f"{y}4"),
+            node("Floor", f"{y}4", f"{y}5"),
+            node("Cast", f"{y}5", f"{y}6", to=onnx.TensorProto.INT64),
+            node("Resize", f"{x},,,{y}6", y, mode="linear"),
+        ]
+
+    found = cases(read(*doubled("x", "a"), *doubled("a", "y")))
+    assert [(case.src.shape[2:], case.dst.shape[2:]) for case in found] == [
+        ((6, 8), (9, 16)),
+        ((9, 16), (13, 32)),
+    ]
+
+
+def test_subgraphs_and_functions(read):
+    def branch(inner):
+        return helper.make_graph([inner], "branch", [], [onnx.ValueInfoProto(name="out")])
+
+    function = helper.make_function("mine", "F", ["x"], ["y"], [pool()], [helper.make_opsetid("", 19)])
+    then, otherwise = branch(node("Resize", "a,,twice", "out")), branch(node("GlobalMaxPool", "a", "out"))
+    sets = read(
+        node("F", "x", "a", domain="mine"),
+        node("If", "yes", then_branch=then, else_branch=otherwise),
+        functions=[function],
+    )
+    assert sorted(case.dst.shape[2:] for case in cases(sets)) == [(1, 1), (5, 7), (10, 14)]
+
+
+def test_quantize_and_dequantize_nodes_join_the_case(read):
+    nodes = [node("DequantizeLinear", "x,s,z", "a"), pool("a", "b"), node("QuantizeLinear", "b,t,signed")]
+    (fused,) = cases(read(*nodes, dtype=UINT8))
+    assert (fused.src.dtype, fused.src.quant, fused.dst.dtype, fused.dst.quant) == (
+        "uint8",
+        (0.5, 3),
+        "int8",
+        (0.25, -1),
+    )
+    (shared,) = cases(read(*nodes, node("Relu", "b", "c"), dtype=UINT8))
+    assert (shared.src.quant, shared.dst.dtype) == ((0.5, 3), "float32")
+
+
+def test_onnx_runtime_s_quantized_operators(read):
+    contrib = {"domain": "com.microsoft"}
+    found = cases(
+        read(
+            node("QLinearAdd", "x,s,z,x,s,z,s,z", "a", **contrib),
+            pool("a,s,z,t,z", "b", "QLinearAveragePool", **contrib),
+            pool("b", "c", "NhwcMaxPool", **contrib),
+            node("QLinearGlobalAveragePool", "c,t,z,s,z", channels_last=1, **contrib),
+            dtype=UINT8,
+        )
+    )
+    assert [(c.src.shape, c.src.layout, c.src.quant, c.dst.quant) for c in found] == [
+        ((1, 3, 6, 8), "nchw", (0.5, 3), (0.25, 3)),
+        ((1, 7, 3, 5), "nhwc", None, None),
+        ((1, 7, 2, 4), "nhwc", (0.25, 3), (0.5, 3)),
+    ]
+
+
+def test_channels_last_and_early_resizes(read):
+    (last,) = cases(read(node("Resize", "x,,last")))
+    assert (last.src.shape, last.dst.shape, last.src.layout) == ((1, 8, 3, 6), (1, 8, 6, 12), "nhwc")
+    (early,) = cases(read(node("Resize", "x,twice"), opset=10))
+    assert (early.info.coordinates, early.info.nearest) == ("asymmetric", "floor")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "options", "reason"),
+    [
+        ([pool(kind="LpPool")], {}, "roots a sum"),
+        ([node("Resize", "x,,odd")], {}, "fractional"),
+        ([node("Resize", "x,,all")], {}, "batch or the channels"),
+        ([node("Resize", "x,,x")], {}, "scales are not constants"),
+        ([node("Resize", "x,half")], {"opset": 10}, "before opset 11"),
+        ([node("Resize", "x,,half", mode="linear", antialias=1)], {}, "exclude_outside=0"),
+        ([pool()], {"shape": (1, 3, "H", "W")}, "1x3xHxW is symbolic"),
+        ([pool()], {"dtype": onnx.TensorProto.DOUBLE}, "type double"),
+        ([pool(domain="mine")], {}, "domain mine"),
+        ([node("Odd", "x", "a", domain="mine"), pool("a")], {}, "inference does not reach"),
+        ([node("DequantizeLinear", "x,per_channel", "a"), pool("a")], {"dtype": UINT8}, "per axis"),
+    ],
+)
+def test_what_cannot_be_expressed_is_listed(read, nodes, options, reason):
+    (listed,) = read(*nodes, **options)
+    assert len(listed.dataset) == 0
+    assert [(s.label, reason in s.reason) for s in listed.skipped] == [(f"{nodes[-1].op_type} y", True)]
+
+
+def test_bad_models(read, tmp_path, monkeypatch):
+    with pytest.raises(CaseFileError, match=r"node MaxPool y: .* kernel_shape has 1 entries"):
+        read(pool(kernel_shape=[2]))
+    with pytest.raises(CaseFileError, match="no pooling or resize node"):
+        read(node("Relu", "x"))
+    path = tmp_path / "m.onnx"
+    for damaged in (path.read_bytes()[:40], b"", b"not a model"):
+        path.write_bytes(damaged)
+        with pytest.raises(CaseFileError, match="not a usable ONNX model"):
+            read_case_file(path)
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(CaseFileError, match="pip install onnx"):
+        read_case_file(path)
