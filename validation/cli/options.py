@@ -1,0 +1,100 @@
+"""Options that several commands share."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from clvet.fixtures import DEFAULT_SEED, Target, load_target
+from clvet.validation.errors import UsageError
+from clvet.validation.option_types import count
+from clvet.validation.reports.files import Outputs
+from clvet.validation.selection import Selection, Shard, select
+from clvet.validation.suite import Mode
+
+T = TypeVar("T")
+
+
+def add_files(parser: argparse.ArgumentParser) -> None:
+    """FILE..., --benchdnn and --batch-size."""
+    parser.add_argument(
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="suites in Python or TOML, CSV cases, or ONNX models (default: the shipped suites)",
+    )
+    parser.add_argument(
+        "--benchdnn",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("DRIVER", "BATCH"),
+        help="a benchdnn batch file or descriptor",
+    )
+    parser.add_argument("--batch-size", type=count, metavar="N", help="the value of a model's symbolic batch")
+
+
+def add_target(parser: argparse.ArgumentParser, *, many_devices: bool = False) -> None:
+    """--target, --device and --seed."""
+    parser.add_argument("--target", help="what to validate: a peer's name, or a Python file or module")
+    parser.add_argument(
+        "--device",
+        action="append" if many_devices else "store",
+        help="cpu, gpu, an index from `clvet devices`, or part of a name"
+        + ("; repeat it to share the workers between devices" if many_devices else ""),
+    )
+    parser.add_argument("--seed", type=int, default=DEFAULT_SEED, help="of the data (default: %(default)s)")
+
+
+def add_filters(parser: argparse.ArgumentParser) -> None:
+    """--mode, -k, --case and --shard."""
+    parser.add_argument(
+        "--mode", choices=[str(mode) for mode in Mode], default="precommit", help="nightly includes precommit"
+    )
+    parser.add_argument(
+        "-k", dest="keyword", default="", metavar="EXPR", help="as pytest's, over ids and suites"
+    )
+    parser.add_argument(
+        "--case", action="append", default=[], metavar="ID", help="only the case with this id"
+    )
+    parser.add_argument("--shard", type=checked(Shard.parse), metavar="I/N", help="part I of N, from 1")
+
+
+def add_outputs(parser: argparse.ArgumentParser) -> None:
+    """--json, --junit and --html."""
+    for name, form in (("json", "JSON"), ("junit", "JUnit XML"), ("html", "a self-contained page")):
+        parser.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"write the report as {form}")
+
+
+def outputs_of(args: argparse.Namespace) -> Outputs:
+    return Outputs(args.json, args.junit, args.html)
+
+
+def target_of(args: argparse.Namespace) -> Target:
+    return load_target(args.target, args.device[0] if isinstance(args.device, list) else args.device)
+
+
+def selection_of(args: argparse.Namespace, target: Target) -> Selection:
+    """For a command that took `add_files`, and `add_filters` or not."""
+    return select(
+        args.files,
+        mode=Mode(getattr(args, "mode", Mode.PRECOMMIT)),
+        target=target,
+        keyword=getattr(args, "keyword", ""),
+        ids=getattr(args, "case", ()),
+        shard=getattr(args, "shard", None),
+        benchdnn=args.benchdnn,
+        batch_size=args.batch_size,
+    )
+
+
+def checked(parse: Callable[[str], T]) -> Callable[[str], T]:
+    """`parse` as an argparse type that shows its message."""
+
+    def convert(text: str) -> T:
+        try:
+            return parse(text)
+        except UsageError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert

@@ -1,0 +1,167 @@
+"""`clvet run`."""
+
+import argparse
+import hashlib
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from clvet.compute.runtime import disk_cache
+from clvet.fixtures.targets.isolation import DEFAULT_TIMEOUT
+from clvet.validation.cli import options
+from clvet.validation.errors import UsageError
+from clvet.validation.option_types import count, seconds
+from clvet.validation.plugin.controller import drive
+from clvet.validation.plugin.threads import cores
+from clvet.validation.plugin.worker import Plan
+from clvet.validation.reports.progress import progress
+from clvet.validation.reports.report import BAD, Report
+from clvet.validation.reports.terminal import console, print_report
+from clvet.validation.reports.text import plural, printable
+from clvet.validation.running import KnownFailures, Settings
+from clvet.validation.selection import Selection
+from clvet.validation.verdict import Outcome, Verdict
+
+MAX_WORKERS = 1024
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_files(parser)
+    options.add_filters(parser)
+    options.add_target(parser, many_devices=True)
+    add = parser.add_argument
+    add(
+        "-n",
+        type=_worker_count,
+        metavar="N",
+        help="local workers; 0 runs without (default: one for each core)",
+    )
+    add("--tx", action="append", default=[], metavar="SPEC", help="a remote worker, as for pytest-xdist")
+    add("-x", dest="exit_first", action="store_true", help="stop at the first failure")
+    add("--lf", action="store_true", help="only the cases that failed when last run from this folder")
+    add(
+        "--timeout",
+        type=seconds,
+        default=DEFAULT_TIMEOUT,
+        metavar="S",
+        help="for a case (default: %(default)g)",
+    )
+    add("--repeat", type=count, default=1, metavar="N", help="run each case N times; the bits must agree")
+    add("--known-failures", type=Path, metavar="FILE", help="a TOML file of failures to report as known")
+    add("--no-isolation", action="store_true", help="run the target in the worker itself, for a debugger")
+    options.add_outputs(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    start, out = time.monotonic(), console()
+    outputs = options.outputs_of(args)
+    outputs.check(filter(None, [*args.files, args.known_failures, args.target]))
+    settings = _settings(args)
+    selection = options.selection_of(args, options.target_of(args))
+    if args.known_failures:
+        KnownFailures.parse(settings.known_text, settings.known_file)
+    last_failed = _LastFailed(args)
+    if args.lf:
+        selection = last_failed.narrow(selection)
+    python = [file for file in args.files if file.endswith(".py")]
+    if python or not all(expansion.suite.is_plain for expansion in selection.expansions):
+        settings = replace(settings, rerun=_selecting_words(args))
+    workers = _workers(args, len(selection.entries))
+    report = Report(settings.seed, args.mode, notes=selection.notes, removed=dict(selection.removed))
+    report.shards = [str(args.shard)] if args.shard and args.shard.count > 1 else []
+    if selection.entries:
+        programs = {key for entry in selection.entries for key in entry.programs}
+        size = f"{plural(len(selection.entries), 'case')}, {plural(len(programs), 'program')}"
+        out.print(f"{size}, {plural(len(workers) or 1, 'worker')}, seed {settings.seed}")
+        with _on_signals(signal.default_int_handler), progress(len(selection.entries), out) as show:
+            drive(Plan.of(settings, python, selection.entries), report, workers, args.exit_first, show)
+    # A second Ctrl-C must not cost the reports.
+    with _on_signals(signal.SIG_IGN):
+        report.verdicts.sort(key=lambda verdict: (verdict.suite, verdict.id))
+        report.verdicts += (
+            Verdict(e.id, Outcome.SKIPPED, e.skip, suite=e.suite.name) for e in selection.skipped
+        )
+        report.seconds = round(time.monotonic() - start, 3)
+        outputs.write(report)
+        last_failed.update(report)
+    for station in report.stations:
+        out.print(printable(f"Ran {station}"))
+    print_report(report, out)
+    if report.exit_status == 2:
+        print("clvet: no case ran: all were skipped", file=sys.stderr)
+    return report.exit_status
+
+
+def _settings(args: argparse.Namespace) -> Settings:
+    known = args.known_failures
+    return Settings(
+        args.target,
+        tuple(args.device or ()),
+        args.seed,
+        args.timeout,
+        args.repeat,
+        isolate=not args.no_isolation,
+        known_file=str(known or ""),
+        known_text=KnownFailures.read_text(known) if known else "",
+    )
+
+
+def _selecting_words(args: argparse.Namespace) -> tuple[str, ...]:
+    words = [f"./{file}" if file.startswith("-") else file for file in args.files]
+    words += (word for pair in args.benchdnn for word in ("--benchdnn", *pair))
+    words += [f"--batch-size={args.batch_size}"] if args.batch_size else []
+    return (*words, *([f"--mode={args.mode}"] if args.mode == "nightly" else []))
+
+
+def _workers(args: argparse.Namespace, cases: int) -> list[str]:
+    """xdist's specifications. One local worker would gain nothing over none, unless it was asked for."""
+    devices = len(args.device or [None])
+    local = args.n
+    if local is None:
+        local = 0 if args.tx else max(min(cores(), cases), devices)
+        local = 0 if local == 1 else local
+    if not args.tx and max(local, 1) < devices:
+        raise UsageError(f"{devices} devices need at least {devices} workers; raise -n")
+    return [*["popen"] * local, *args.tx]
+
+
+def _worker_count(text: str) -> int | None:
+    if text == "auto":
+        return None
+    if not text.isdecimal() or int(text) > MAX_WORKERS:
+        raise argparse.ArgumentTypeError(f"{text!r} is not auto or a whole number from 0 to {MAX_WORKERS}")
+    return int(text)
+
+
+@contextmanager
+def _on_signals(handler: "signal._HANDLER") -> Iterator[None]:
+    """SIGTERM, with which CI cancels a job, counts as Ctrl-C."""
+    before = {number: signal.signal(number, handler) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
+
+
+class _LastFailed:
+    """The ids that failed and have not passed since, for each folder and target. Kept in the cache."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.name = "failed-v1-" + hashlib.sha256(ascii((Path.cwd(), args.target)).encode()).hexdigest()[:16]
+        self.ids = set((disk_cache.read(self.name) or b"").decode().split())
+
+    def narrow(self, selection: Selection) -> Selection:
+        """Like pytest, it keeps everything when nothing failed."""
+        entries = [entry for entry in selection.entries if entry.id in self.ids]
+        return replace(selection, entries=entries, skipped=[]) if entries else selection
+
+    def update(self, report: Report) -> None:
+        ids = self.ids - {verdict.id for verdict in report.verdicts}
+        ids |= {verdict.id for verdict in report.verdicts if verdict.status in BAD}
+        if ids != self.ids:
+            disk_cache.write(self.name, "\n".join(sorted(ids)).encode())

@@ -1,0 +1,151 @@
+"""Suites under `clvet run`: starts pytest and gathers what its workers find."""
+
+import os
+import re
+import signal
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import pytest
+
+from clvet.validation.errors import UsageError
+from clvet.validation.plugin import driven
+from clvet.validation.plugin.worker import FATAL, Plan, Worker
+from clvet.validation.reports.recorder import record
+from clvet.validation.reports.report import BAD, Report
+from clvet.validation.verdict import Outcome, Verdict
+
+_UNUSED_PLUGINS = (
+    "terminal cacheprovider stepwise junitxml logging doctest pastebin warnings faulthandler unittest"
+)
+_USERS_VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS")
+
+
+def drive(
+    plan: Plan, report: Report, workers: Sequence[str], exit_first: bool, show: Callable[[Verdict], None]
+) -> None:
+    """Run the plan on `workers`, given as for xdist's --tx, or in this process. Fills in `report`."""
+    # Options and their values are single words: xdist refuses a word that names a local path.
+    arguments = [
+        f"--config-file={os.devnull}",
+        "--rootdir=.",
+        "--noconftest",
+        "--disable-plugin-autoload",
+        "--assert=plain",
+        "--capture=no",
+        "-pxdist.plugin",
+        f"-p{driven.__name__}",
+        *(f"-pno:{name}" for name in _UNUSED_PLUGINS.split()),
+        *(f"--tx={spec}" for spec in workers),
+        *(["--dist=worksteal"] if workers else []),
+    ]
+    controller = _Controller(plan, report, bool(workers), exit_first, show)
+    with _without_users_options():
+        status = pytest.main(arguments, [controller])
+    if controller.fatal:
+        raise UsageError(controller.fatal)
+    done = Counter((verdict.suite, verdict.id) for verdict in report.verdicts)
+    report.unrun = [
+        id for n, id in zip(plan.owners, plan.ids, strict=True) if not done[plan.suites[n][0], id]
+    ]
+    if report.unrun and not report.problems and not controller.stopped:
+        report.problems.append(f"pytest ended early, with status {int(status)}")
+
+
+class _Controller:
+    def __init__(
+        self, plan: Plan, report: Report, distributed: bool, exit_first: bool, show: Callable[[Verdict], None]
+    ) -> None:
+        self.plan, self.report, self.show = plan, report, show
+        self.distributed, self.exit_first = distributed, exit_first
+        self.fatal = ""
+        self.stopped = False
+        self._packed = plan.dumps() if distributed else b""
+        self._local: dict[str, int] = {}
+        self._hosts: Counter[object] = Counter()
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        if not self.distributed:
+            config.pluginmanager.register(Worker(config, self.plan))
+
+    def pytest_xdist_setupnodes(self, specs: Sequence[Any]) -> None:
+        self._hosts.update(map(_host, specs))
+
+    def pytest_xdist_newgateway(self, gateway: Any) -> None:
+        if gateway.spec.popen and not gateway.spec.via:
+            channel = gateway.remote_exec("import os; channel.send(os.getpid())")
+            self._local[gateway.id] = channel.receive()
+            channel.waitclose()
+
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[driven.PLAN] = self._packed
+        node.workerinput["clvet_neighbours"] = self._hosts[_host(node.gateway.spec)]
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._check_collection([item.nodeid for item in session.items[:1]], "")
+
+    def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:
+        self._check_collection(
+            ids, "" if node.gateway.id in self._local else f"worker {_host(node.gateway.spec)}: "
+        )
+
+    def _check_collection(self, ids: Sequence[str], where: str) -> None:
+        if ids and ids[0].startswith(FATAL):
+            self.fatal = where + ids[0].removeprefix(FATAL)
+            pytest.exit(self.fatal)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if hasattr(report, "clvet"):
+            verdict = record(self.report, report.clvet)
+        elif report.failed and (found := re.search(r"^\d+$|(?<=clvet)\d+(?=[^/]*\]$)", report.nodeid)):
+            # Only xdist reports without a verdict: the worker itself died on this case.
+            position = int(found[0])
+            suite = self.plan.suites[self.plan.owners[position]][0]
+            reason = "the worker's own process died, perhaps for lack of memory"
+            verdict = Verdict(self.plan.ids[position], Outcome.CRASHED, reason, suite=suite)
+            self.report.verdicts.append(verdict)
+        else:
+            return
+        self.show(verdict)
+        if self.exit_first and verdict.status in BAD:
+            self.stopped = True
+            pytest.exit("the first failure")
+
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        self._local.pop(node.gateway.id, None)
+        if error is not None and not self.report.verdicts and error != "Not properly terminated":
+            self.fatal = f"a worker did not start: {str(error).strip().splitlines()[-1]}"
+            pytest.exit(self.fatal)
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        if not self.stopped:
+            self.report.problems.append("the run was interrupted")
+
+    def pytest_internalerror(self, excrepr: object, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
+        if self.distributed and not self.report.verdicts:
+            self.fatal = f"the workers did not start: {excinfo.exconly().strip().splitlines()[-1]}"
+        self.report.problems.append(f"pytest failed: {excrepr}")
+        return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        """A worker holds a long queue, and xdist would wait for it. Sandboxes end with their workers."""
+        if exitstatus in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR):
+            for pid in self._local.values():
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+
+
+def _host(spec: Any) -> str:
+    return str(spec.ssh or spec.socket or spec.via or "localhost")
+
+
+@contextmanager
+def _without_users_options() -> Iterator[None]:
+    saved = {name: os.environ.pop(name) for name in _USERS_VARIABLES if name in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(saved)

@@ -1,0 +1,159 @@
+"""Makes pytest items from a plan, and runs them."""
+
+import inspect
+import json
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import pytest
+
+from clvet.compute.errors import DeviceError
+from clvet.datasets import rows
+from clvet.fixtures import Case, TargetError
+from clvet.validation.errors import UsageError
+from clvet.validation.plugin.functions import Functions
+from clvet.validation.reports.report import BAD
+from clvet.validation.running import Settings
+from clvet.validation.selection import Entry, Suite
+from clvet.validation.selection.sources import derived_bound, load_python, suites_of
+from clvet.validation.suite import Mode
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a worker is told. An item's node id starts with its position in `ids`."""
+
+    settings: Settings
+    files: list[str]
+    """The Python files, which may define operators even if they hold no suite."""
+    suites: list[Sequence[str]]
+    """Each one's name, its file or else module, and its function. No function is the plain one."""
+    owners: list[int]
+    ids: list[str]
+
+    @classmethod
+    def of(cls, settings: Settings, files: Sequence[str], entries: Sequence[Entry]) -> "Plan":
+        numbers = {suite: n for n, suite in enumerate(dict.fromkeys(entry.suite for entry in entries))}
+        suites: list[Sequence[str]] = [
+            (suite.name, suite.file, suite.module, "" if suite.module and suite.is_plain else suite.attribute)
+            for suite in numbers
+        ]
+        python = list(dict.fromkeys([*files, *(suite.file for suite in numbers if suite.file)]))
+        return cls(settings, python, suites, [numbers[e.suite] for e in entries], [e.id for e in entries])
+
+    def dumps(self) -> bytes:
+        return zlib.compress(json.dumps({**vars(self), "settings": self.settings.dumps()}).encode(), 1)
+
+    @classmethod
+    def loads(cls, data: bytes) -> "Plan":
+        fields = json.loads(zlib.decompress(data))
+        return cls(**{**fields, "settings": Settings.loads(fields["settings"])})
+
+
+class Worker(Functions):
+    def __init__(self, config: pytest.Config, plan: Plan) -> None:
+        super().__init__(config, plan.settings)
+        self.plan = plan
+        self._entries: dict[object, dict[int, Entry]] = {}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> bool:
+        try:
+            self.sender  # noqa: B018
+            session.items = list(self._items(session))
+        except (UsageError, TargetError, DeviceError) as error:
+            # Said in place of a collection, which is the one thing that every worker reports at once.
+            session.items = [_Case.from_parent(session, name="", nodeid=f"{FATAL}{error}")]
+        session.testscollected = len(session.items)
+        self.config.hook.pytest_collection_finish(session=session)
+        return True
+
+    def _items(self, session: pytest.Session) -> Iterator[pytest.Item]:
+        plan = self.plan
+        modules = {file: load_python(Path(file)) for file in plan.files}
+        self.checks: list[Callable[..., object]] = []
+        full: dict[str, dict[str, Any]] = {}
+        for name, file, module, attribute in plan.suites:
+            source = modules[file] if file else import_module(module) if attribute else None
+            function = getattr(source, attribute, None) if source else derived_bound
+            if function is None:
+                raise UsageError(
+                    f"{file or module} has no {attribute} on the worker; is it the same version?"
+                )
+            suites_of(function, name)
+            self.checks.append(function)
+            if source and _needs_pytest(function, source):
+                full.setdefault(file or module, {"source": source, "names": set()})["names"].add(attribute)
+                self._entries.setdefault(function, {})
+        for position, owner in enumerate(plan.owners):
+            if (wanted := self._entries.get(self.checks[owner])) is None:
+                yield _Case.from_parent(session, name="", nodeid=str(position))
+            else:
+                operator = Case.parse(plan.ids[position]).fixture
+                suite = Suite(plan.suites[owner][0], operator, Mode.PRECOMMIT, rows([]), self.checks[owner])
+                wanted[position] = Entry(suite, plan.ids[position])
+        for found in full.values():
+            collector = _Module.from_parent(session, path=Path(found["source"].__file__))
+            collector.obj, collector.names = found["source"], found["names"]
+            try:
+                yield from (item for item in collector.collect() if isinstance(item, pytest.Item))
+            except (Exception, pytest.fail.Exception) as error:
+                raise UsageError(f"{collector.path.name}: {error}") from error
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if entries := self._entries.get(metafunc.function):
+            metafunc.parametrize(
+                "run", list(entries.values()), ids=[f"clvet{position}" for position in entries]
+            )
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
+        """A case with no fixtures needs no setup or teardown, and so one report in place of five messages."""
+        if not isinstance(item, _Case):
+            return None
+        position = int(item.nodeid)
+        owner = self.plan.owners[position]
+        result = self.runner.run(
+            Case.parse(self.plan.ids[position]), self.checks[owner], self.plan.suites[owner][0]
+        )
+        outcome = "failed" if result.verdict.status in BAD else "passed"
+        report = pytest.TestReport(
+            item.nodeid, ("", None, ""), {}, outcome, None, "call", clvet=self.sender.message(result)
+        )
+        self.config.hook.pytest_runtest_logreport(report=report)
+        return True
+
+
+FATAL = "fatal: "
+
+
+class _Case(pytest.Item):
+    def runtest(self) -> None:
+        raise AssertionError("Worker.pytest_runtest_protocol runs these")
+
+
+class _Module(pytest.Module):
+    """Collects the named functions and nothing else."""
+
+    names: set[str]
+
+    def istestfunction(self, obj: object, name: str) -> bool:
+        return name in self.names
+
+    def istestclass(self, obj: object, name: str) -> bool:
+        return False
+
+
+def _needs_pytest(function: Callable[..., object], module: ModuleType) -> bool:
+    """Whether it may use fixtures or marks."""
+    shared = any(
+        name in ("pytestmark", "setup_module", "setup_function")
+        or type(value).__module__ == "_pytest.fixtures"
+        for name, value in vars(module).items()
+    )
+    return shared or hasattr(function, "pytestmark") or len(inspect.signature(function).parameters) != 1

@@ -1,0 +1,83 @@
+"""What a run prints when it ends."""
+
+from collections import Counter
+from textwrap import indent
+
+from rich.console import Console
+
+from clvet.validation.reports.grouping import Group, group_failures
+from clvet.validation.reports.report import Report
+from clvet.validation.reports.text import plural, printable
+from clvet.validation.verdict import Outcome, Verdict
+
+_GROUPS_SHOWN = 12
+_IDS_SHOWN = 4
+_LINES_SHOWN = 8
+
+
+def console() -> Console:
+    """Leaves users' text alone, and long lines whole, so that commands can be copied."""
+    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def failure_text(report: Report, verdict: Verdict) -> str:
+    """Why a case failed, where it ran, and how to run it again."""
+    lines = [
+        verdict.reason,
+        *(f"  {element}" for element in verdict.worst),
+        *(f"diagnosis: {line}" for line in verdict.diagnosis),
+        f"kernel: {verdict.kernel or 'unknown'}",
+        f"device: {report.station_of(verdict)}",
+        *([f"suite:  {verdict.suite}"] if verdict.suite else []),
+        f"rerun:  {report.rerun(verdict)}",
+    ]
+    return printable("\n".join(lines))
+
+
+def summary_line(report: Report) -> str:
+    counts = {**report.summary, "not run": len(report.unrun)}
+    return ", ".join(f"{n} {name}" for name, n in counts.items() if n or name == Outcome.PASSED)
+
+
+def print_report(report: Report, out: Console) -> None:
+    groups = group_failures(report.verdicts)
+    for number, group in enumerate(groups[:_GROUPS_SHOWN], 1):
+        _print_group(report, group, f"Cause {number} of {len(groups)}", out)
+    if hidden := groups[_GROUPS_SHOWN:]:
+        cases = plural(sum(len(group.verdicts) for group in hidden), "case")
+        out.print(f"\n{plural(len(hidden), 'more cause')} with {cases}; --html and --json hold them all")
+    if groups:
+        out.print()
+    skips = Counter(v.reason for v in report.verdicts if v.status is Outcome.SKIPPED)
+    _print_some([f"skipped {n}: {reason}" for reason, n in skips.most_common()], "yellow", out)
+    for note in notes_of(report):
+        out.print(printable(f"note: {note}"))
+    _print_some([f"problem: {problem}" for problem in report.all_problems], "red", out)
+    style = "bold green" if report.exit_status == 0 else "bold red"
+    out.print(f"{summary_line(report)} in {report.seconds:.1f} s", style=style)
+
+
+def notes_of(report: Report) -> list[str]:
+    return list(dict.fromkeys([*(note for s in report.stations for note in s.notes), *report.notes]))
+
+
+def _print_group(report: Report, group: Group, name: str, out: Console) -> None:
+    example, *others = group.verdicts
+    passing = f"; {plural(group.passing, 'such case')} passed" if group.shared and group.passing else ""
+    out.print(
+        printable(f"\n{name}, {plural(len(group.verdicts), 'case')}: {group.title}{passing}"),
+        style="bold red",
+    )
+    out.print(printable(f"  {example.status.upper()} {example.id}"), style="bold")
+    out.print(indent(failure_text(report, example), "    "))
+    for verdict in others[:_IDS_SHOWN]:
+        out.print(printable(f"  {verdict.status.upper()} {verdict.id}"))
+    if len(others) > _IDS_SHOWN:
+        out.print(f"  and {len(others) - _IDS_SHOWN:,} more")
+
+
+def _print_some(lines: list[str], style: str, out: Console) -> None:
+    for line in lines[:_LINES_SHOWN]:
+        out.print(printable(line), style=style)
+    if len(lines) > _LINES_SHOWN:
+        out.print(f"and {len(lines) - _LINES_SHOWN:,} more of these; --json holds them all")

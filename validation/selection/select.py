@@ -1,0 +1,121 @@
+"""From files, a mode and filters to an ordered list of cases."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from clvet.datasets import MAX_CASES, rows
+from clvet.fixtures import Case, Target, load_target
+from clvet.validation.errors import UsageError
+from clvet.validation.selection.entries import Entry, Expansion, expand, refuse_huge
+from clvet.validation.selection.shards import Shard
+from clvet.validation.selection.sources import Suite, load_suites
+from clvet.validation.suite import Mode
+
+
+@dataclass(frozen=True)
+class Selection:
+    entries: list[Entry]
+    """What runs: no duplicates and no skipped rows, ordered by program."""
+    skipped: list[Entry]
+    """The rows of case files that cannot run."""
+    duplicates: list[Entry]
+    """Cases that an earlier entry already checks in the same way."""
+    expansions: list[Expansion]
+    """Each suite's rows before filters and shards."""
+
+    @property
+    def removed(self) -> Counter[str]:
+        return sum((expansion.removed for expansion in self.expansions), Counter())
+
+    @property
+    def notes(self) -> list[str]:
+        sets = (expansion.suite.case_set for expansion in self.expansions)
+        return list(dict.fromkeys(note for case_set in sets if case_set for note in case_set.notes))
+
+
+def select(
+    files: Sequence[str | Path] = (),
+    *,
+    mode: Mode = Mode.PRECOMMIT,
+    target: Target | None = None,
+    keyword: str = "",
+    ids: Collection[str] = (),
+    shard: Shard | None = None,
+    benchdnn: Sequence[Sequence[str]] = (),
+    batch_size: int | None = None,
+) -> Selection:
+    """The cases of `files` and `benchdnn`, or of the shipped suites. Raises `UsageError` if there are none.
+
+    `keyword` is an expression as for pytest's -k, over ids and suite names. `ids` picks cases out of the
+    files; without files, they are the cases.
+    """
+    target, shard, matches = target or load_target(), shard or Shard(), _matcher(keyword)
+    if ids and not files and not benchdnn:
+        suites = [_suite_of(Case.parse(id)) for id in ids]
+    else:
+        suites = load_suites(files, benchdnn, batch_size, MAX_CASES * shard.count)
+    wanted = {target.adapt(Case.parse(id)).id for id in ids}
+    active = [suite for suite in suites if mode.includes(suite.mode)]
+    if not active:
+        raise UsageError("no case is selected: every suite is nightly; add --mode nightly")
+    refuse_huge(active, shard.count)
+    expansions = [expand(suite, target) for suite in active]
+    found = [entry for expansion in expansions for entry in expansion.entries]
+    chosen = [entry for entry in found if matches(entry) and (not ids or entry.id in wanted)]
+    if not chosen:
+        filters = " and ".join([f"-k {keyword!r}"] * bool(keyword) + [f"--case {id}" for id in ids])
+        cause = f"none of the {len(found):,} {mode} cases matches {filters}"
+        raise UsageError(f"no case is selected: {cause if found else f'{target.name} takes none of them'}")
+    distinct, duplicates = split_duplicates(chosen)
+    mine = shard.take(distinct)
+    if not mine:
+        raise UsageError(f"no case is selected: shard {shard} gets none of the {len(distinct):,} cases")
+    kept = {entry.id for entry in mine}
+    return Selection(
+        by_program(entry for entry in mine if not entry.skip),
+        [entry for entry in mine if entry.skip],
+        [entry for entry in duplicates if entry.id in kept],
+        expansions,
+    )
+
+
+def split_duplicates(entries: Iterable[Entry]) -> tuple[list[Entry], list[Entry]]:
+    distinct: list[Entry] = []
+    duplicates: list[Entry] = []
+    checks: dict[object, set[str]] = {}
+    seen: dict[Suite, set[str]] = {}
+    for entry in entries:
+        if entry.suite not in seen:
+            seen[entry.suite] = checks.setdefault(entry.suite.check, set())
+        (duplicates if entry.id in seen[entry.suite] and not entry.skip else distinct).append(entry)
+        seen[entry.suite].add(entry.id)
+    return distinct, duplicates
+
+
+def by_program(entries: Iterable[Entry]) -> list[Entry]:
+    """Workers take runs of neighbours, so in this order they rarely build the same program."""
+    return sorted(entries, key=lambda entry: entry.programs)
+
+
+def _suite_of(case: Case) -> Suite:
+    return Suite("--case", case.fixture, Mode.PRECOMMIT, rows([case.given]))
+
+
+def _matcher(keyword: str) -> Callable[[Entry], bool]:
+    if not keyword.strip():
+        return lambda entry: True
+    # pytest has no public name for the language of -k.
+    from _pytest.mark.expression import Expression
+
+    try:
+        expression = Expression.compile(keyword)
+    except (SyntaxError, RecursionError) as error:
+        raise UsageError(f"-k {keyword!r:.200} cannot be read: {error.args[0]}") from None
+
+    def matches(entry: Entry) -> bool:
+        text = f"{entry.suite.name}[{entry.id}]".lower()
+        return expression.evaluate(lambda word, /, **_: word.lower() in text)
+
+    return matches
