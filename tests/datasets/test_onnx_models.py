@@ -100,6 +100,12 @@ def test_sizes_worked_out_from_shapes(read):
     ]
 
 
+def test_constants_are_folded_by_the_model_s_own_opset(read):
+    nodes = [node("Unsqueeze", "twice", "a", axes=[0]), node("Squeeze", "a", "b", axes=[0])]
+    (case,) = cases(read(*nodes, node("Resize", "x,,b"), opset=11))
+    assert case.dst.shape == (1, 3, 12, 16)
+
+
 def test_subgraphs_and_functions(read):
     def branch(inner):
         return helper.make_graph([inner], "branch", [], [onnx.ValueInfoProto(name="out")])

@@ -127,8 +127,11 @@ class Scope:
         inputs = {operand: self.constant(operand, depth + 1) for operand in source.input if operand}
         if any(value is None for value in inputs.values()):
             return None
+        # Given a bare node, the evaluator would ignore the opset.
+        ends = [[onnx.ValueInfoProto(name=end) for end in names] for names in (inputs, source.output)]
+        alone = onnx.helper.make_graph([source], "alone", *ends)
         with np.errstate(all="ignore"):
-            return np.asarray(ReferenceEvaluator(source, opsets={"": self.opset}).run(None, inputs)[0])
+            return np.asarray(ReferenceEvaluator(alone, opsets={"": self.opset}).run(None, inputs)[0])
 
 
 def is_small(tensor: Any) -> bool:
