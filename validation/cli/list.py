@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from clvet.fixtures import Target
 from clvet.validation.cli import options
 from clvet.validation.reports.text import printable, table
-from clvet.validation.selection import Entry, Selection, expand, shipped_suites
+from clvet.validation.selection import Entry, Selection, shipped_suites
+from clvet.validation.selection.remembered import expand_all
 from clvet.validation.suite import Mode
 
 _EXISTING_SHOWN = 10
@@ -74,11 +75,8 @@ def _counts(selection: Selection) -> list[str]:
 
 
 def _additions(entries: Sequence[Entry], target: Target, mode: Mode) -> list[str]:
-    used = {entry.suite.operator.name for entry in entries}
-    suites = [
-        suite for suite in shipped_suites() if mode.includes(suite.mode) and suite.operator.name in used
-    ]
-    shipped = {entry.id: entry for suite in suites for entry in expand(suite, target).entries}
+    suites = [suite for suite in shipped_suites() if mode.includes(suite.mode)]
+    shipped = {entry.id: entry for expansion in expand_all(suites, target) for entry in expansion.entries}
     ids, programs = dict.fromkeys(entry.id for entry in entries), _programs(entries)
     existing = [id for id in ids if id in shipped]
     built = programs & _programs(shipped.values())

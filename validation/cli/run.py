@@ -21,7 +21,7 @@ from clvet.validation.plugin.worker import Plan
 from clvet.validation.reports.progress import progress
 from clvet.validation.reports.report import BAD, Report
 from clvet.validation.reports.terminal import console, print_report
-from clvet.validation.reports.text import plural, printable
+from clvet.validation.reports.text import plural
 from clvet.validation.running import KnownFailures, Settings
 from clvet.validation.selection import Selection
 from clvet.validation.verdict import Outcome, Verdict
@@ -72,6 +72,7 @@ def main(args: argparse.Namespace) -> int:
         settings = replace(settings, rerun=_selecting_words(args))
     workers = _workers(args, len(selection.entries))
     report = Report(settings.seed, args.mode, notes=selection.notes, removed=dict(selection.removed))
+    report.selection = selection.digest
     report.shards = [str(args.shard)] if args.shard and args.shard.count > 1 else []
     if selection.entries:
         programs = {key for entry in selection.entries for key in entry.programs}
@@ -88,8 +89,6 @@ def main(args: argparse.Namespace) -> int:
         report.seconds = round(time.monotonic() - start, 3)
         outputs.write(report)
         last_failed.update(report)
-    for station in report.stations:
-        out.print(printable(f"Ran {station}"))
     print_report(report, out)
     if report.exit_status == 2:
         print("clvet: no case ran: all were skipped", file=sys.stderr)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clvet.validation.errors import UsageError
+from clvet.validation.reports.combining import Comparison
 from clvet.validation.reports.junit import junit
 from clvet.validation.reports.report import Report
 
@@ -30,7 +31,7 @@ class Outputs:
             if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
                 raise UsageError(f"{path} cannot be written: it is a folder, or read-only")
 
-    def write(self, report: Report) -> None:
+    def write(self, report: Report, comparison: Comparison | None = None) -> None:
         if self.json:
             _write(self.json, report.dumps())
         if self.junit:
@@ -38,7 +39,7 @@ class Outputs:
         if self.html:
             from clvet.validation.reports.page import page
 
-            _write(self.html, page(report))
+            _write(self.html, page(report, comparison))
 
 
 def _write(path: Path, text: str) -> None:

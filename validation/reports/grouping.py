@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
 
 from clvet.fixtures import Case
 from clvet.validation.verdict import Outcome, Verdict
@@ -15,6 +17,7 @@ MAX_GROUPS = 6
 _MAX_CONDITIONS = 4
 _DEFAULT, _NOT_DEFAULT = "<default>", "<other>"
 _SYMPTOM_LENGTH = 100
+_MATCHES = "matches "
 
 Feature = tuple[str, str]
 
@@ -32,7 +35,8 @@ class Group:
 
     @property
     def title(self) -> str:
-        return self.symptom + (f" with {', '.join(self.shared)}" if self.shared else "")
+        shared = f" with {', '.join(self.shared)}" if self.shared else ""
+        return "; ".join([self.symptom + shared, *(x for x in self.diagnosis if x.startswith(_MATCHES))])
 
 
 def group_failures(verdicts: Iterable[Verdict]) -> list[Group]:
@@ -47,16 +51,24 @@ def group_failures(verdicts: Iterable[Verdict]) -> list[Group]:
     features = _features(judged)
     groups = []
     for indices in by_symptom.values():
-        for rule, failing, passed in _rules(_mask(indices), passing, features):
-            members = sorted(
-                (judged[i] for i in _indices(failing)), key=lambda v: (not v.diagnosis, v.total, v.id)
-            )
-            for part in _by_diagnosis(members):
-                shared = tuple(_spelt(feature, part[0]) for feature in rule)
-                lines = Counter(line for verdict in part for line in verdict.diagnosis)
-                common = tuple(line for line, n in lines.items() if 2 * n > max(lines.values()))
-                groups.append(Group(_heading(part[0]), shared, passed, common, tuple(part)))
+        causes: dict[object, tuple[list[Feature], list[Verdict]]] = {}
+        for number, (rule, failing) in enumerate(_rules(_mask(indices), passing, features)):
+            for cause, part in _by_diagnosis([judged[index] for index in _indices(failing)]).items():
+                earlier_rule, earlier = causes.get(cause or number, (rule, []))
+                causes[cause or number] = [f for f in earlier_rule if f in rule], earlier + part
+        for rule, members in causes.values():
+            passed = reduce(and_, (features[feature] for feature in rule), passing)
+            groups.append(_group(rule, members, passed.bit_count()))
     return sorted(groups, key=lambda group: (-len(group.verdicts), group.title))
+
+
+def _group(rule: list[Feature], members: list[Verdict], passing: int) -> Group:
+    members.sort(key=lambda verdict: (not _cause(verdict), not verdict.diagnosis, verdict.total, verdict.id))
+    shared = tuple(_spelt(feature, members[0]) for feature in rule)
+    lines = Counter(line.partition(" (")[0] for verdict in members for line in verdict.diagnosis)
+    diagnosed = sum(bool(verdict.diagnosis) for verdict in members)
+    common = tuple(line for line, n in lines.items() if 2 * n > diagnosed or line == _cause(members[0]))
+    return Group(_heading(members[0]), shared, passing, common, tuple(members))
 
 
 def _heading(verdict: Verdict) -> str:
@@ -95,7 +107,7 @@ def _features(verdicts: Sequence[Verdict]) -> dict[Feature, int]:
     return features
 
 
-def _rules(left: int, passing: int, features: dict[Feature, int]) -> Iterator[tuple[list[Feature], int, int]]:
+def _rules(left: int, passing: int, features: dict[Feature, int]) -> Iterator[tuple[list[Feature], int]]:
     """Sequential covering: grow the rule that best tells the remaining failures from passes, and repeat."""
     for number in range(1, MAX_GROUPS + 1):
         rule: list[Feature] = []
@@ -109,7 +121,7 @@ def _rules(left: int, passing: int, features: dict[Feature, int]) -> Iterator[tu
                 break
             rule.append(best)
             failing, passed = failing & features[best], passed & features[best]
-        yield rule, failing, passed.bit_count()
+        yield rule, failing
         if not (left := left & ~failing):
             return
 
@@ -120,18 +132,19 @@ def _score(failing: int, passing: int, total: int) -> float:
     return caught / (0.4 * total + caught + passing.bit_count())
 
 
-def _by_diagnosis(members: list[Verdict]) -> list[list[Verdict]]:
-    """Diagnoses with no line in common are different causes. Undiagnosed cases join the most frequent."""
-    parts: list[tuple[set[str], list[Verdict]]] = []
-    for verdict in (member for member in members if member.diagnosis):
-        part = next((part for part in parts if not part[0].isdisjoint(verdict.diagnosis)), None)
-        if part is None:
-            parts.append(part := (set(), []))
-        part[0].update(verdict.diagnosis)
-        part[1].append(verdict)
-    lists = sorted((verdicts for _, verdicts in parts), key=len, reverse=True) or [[]]
-    lists[0] += (member for member in members if not member.diagnosis)
-    return lists
+def _cause(verdict: Verdict) -> str:
+    """The reading that the diagnosis singled out, less the details in brackets."""
+    return next((line.partition(" (")[0] for line in verdict.diagnosis if line.startswith(_MATCHES)), "")
+
+
+def _by_diagnosis(members: list[Verdict]) -> dict[str, list[Verdict]]:
+    """A case with no cause of its own joins one that its diagnosis mentions, or else the most frequent."""
+    causes = [cause for cause, _ in Counter(filter(None, map(_cause, members))).most_common()] or [""]
+    parts: defaultdict[str, list[Verdict]] = defaultdict(list)
+    for verdict in members:
+        mentioned = (cause for cause in causes if cause.removeprefix(_MATCHES) in " ".join(verdict.diagnosis))
+        parts[_cause(verdict) or next(mentioned, causes[0])].append(verdict)
+    return parts
 
 
 def _spelt(feature: Feature, example: Verdict) -> str:

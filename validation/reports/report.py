@@ -59,6 +59,8 @@ class Report:
     """Rows that were refused at collection, by rule."""
     shards: list[str] = field(default_factory=list)
     """The parts that this report holds, as I/N. Empty for a whole run."""
+    selection: str = ""
+    """A digest that the shards of one selection share."""
     known: dict[str, bool] = field(default_factory=dict)
     """For each known failure that matched a case that ran, whether any such case did fail."""
     seconds: float = 0.0
@@ -139,6 +141,7 @@ class Report:
             [_checked(Verdict.from_json(case)) for case in data["cases"]],
             removed={rule: int(count) for rule, count in data.get("removed", {}).items()},
             known={label: bool(failed) for label, failed in data.get("known", {}).items()},
+            selection=str(data.get("selection", "")),
             seconds=float(data.get("seconds", 0)),
             **lists,
         )

@@ -48,6 +48,8 @@ def print_report(report: Report, out: Console) -> None:
         out.print(f"\n{plural(len(hidden), 'more cause')} with {cases}; --html and --json hold them all")
     if groups:
         out.print()
+    for station in report.stations:
+        out.print(printable(f"target: {station}"))
     skips = Counter(v.reason for v in report.verdicts if v.status is Outcome.SKIPPED)
     _print_some([f"skipped {n}: {reason}" for reason, n in skips.most_common()], "yellow", out)
     for note in notes_of(report):

@@ -1,6 +1,7 @@
 """Runs a case on a target, calls the suite's function, and turns whatever happens into a verdict."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -16,8 +17,8 @@ from clvet.validation.running.known import KnownFailures
 from clvet.validation.running.settings import Settings
 from clvet.validation.verdict import Outcome, Verdict
 
-DIAGNOSED = 20
-"""How many failures each worker diagnoses."""
+DIAGNOSED = 4
+"""How many failures a worker diagnoses for each suite, kernel and type: the first alone would all be alike."""
 
 RECHECKED = 8
 """After so many failures in a row were confirmed in a new process, the target is taken to be simply wrong."""
@@ -53,7 +54,8 @@ class Runner:
             raise
         self._known = KnownFailures()
         self._known_read = not settings.known_file
-        self._confirmed = self._diagnosed = 0
+        self._confirmed = 0
+        self._failures: Counter[tuple[str, ...]] = Counter()
 
     def close(self) -> None:
         if self._isolated:
@@ -67,9 +69,10 @@ class Runner:
         verdict, run = self._confirm(case, check)
         if known and verdict.status in (Outcome.FAILED, Outcome.CRASHED):
             verdict = replace(verdict, status=Outcome.KNOWN, reason=f"{known[0].reason}: {verdict.reason}")
-        elif run and verdict.status is Outcome.FAILED and self._diagnosed < DIAGNOSED:
-            self._diagnosed += 1
-            verdict = replace(verdict, diagnosis=_diagnose(run))
+        elif run and verdict.status is Outcome.FAILED:
+            self._failures[kind := (suite, verdict.kernel, verdict.dst_dtype)] += 1
+            if self._failures[kind] <= DIAGNOSED:
+                verdict = replace(verdict, diagnosis=_diagnose(run))
         incidents: list[str] = []
         if self._isolated:
             incidents, self._isolated.incidents = self._isolated.incidents, []

@@ -1,5 +1,6 @@
 """From files, a mode and filters to an ordered list of cases."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,8 @@ from pathlib import Path
 from clvet.datasets import MAX_CASES, rows
 from clvet.fixtures import Case, Target, load_target
 from clvet.validation.errors import UsageError
-from clvet.validation.selection.entries import Entry, Expansion, expand, refuse_huge
+from clvet.validation.selection.entries import Entry, Expansion, refuse_huge
+from clvet.validation.selection.remembered import expand_all
 from clvet.validation.selection.shards import Shard
 from clvet.validation.selection.sources import Suite, load_suites
 from clvet.validation.suite import Mode
@@ -24,6 +26,8 @@ class Selection:
     """Cases that an earlier entry already checks in the same way."""
     expansions: list[Expansion]
     """Each suite's rows before filters and shards."""
+    digest: str = ""
+    """Of the cases of all shards, so that a merge can tell whether its parts belong together."""
 
     @property
     def removed(self) -> Counter[str]:
@@ -61,7 +65,7 @@ def select(
     if not active:
         raise UsageError("no case is selected: every suite is nightly; add --mode nightly")
     refuse_huge(active, shard.count)
-    expansions = [expand(suite, target) for suite in active]
+    expansions = expand_all(active, target)
     found = [entry for expansion in expansions for entry in expansion.entries]
     chosen = [entry for entry in found if matches(entry) and (not ids or entry.id in wanted)]
     if not chosen:
@@ -78,6 +82,7 @@ def select(
         [entry for entry in mine if entry.skip],
         [entry for entry in duplicates if entry.id in kept],
         expansions,
+        hashlib.sha256(ascii([entry.id for entry in distinct]).encode()).hexdigest()[:16],
     )
 
 

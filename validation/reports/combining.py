@@ -1,0 +1,106 @@
+"""Merges the reports of several runs, and compares two."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from clvet.validation.errors import UsageError
+from clvet.validation.reports.report import BAD, Report
+from clvet.validation.selection import Shard
+from clvet.validation.verdict import Outcome
+
+_BEST_FIRST = (Outcome.PASSED, Outcome.WEAK, Outcome.SKIPPED, Outcome.KNOWN, Outcome.FAILED, Outcome.CRASHED)
+
+
+def merge(named: Sequence[tuple[str, Report]]) -> Report:
+    """Refuses parts that do not belong together. A missing shard is one of the result's problems."""
+    first_name, first = named[0]
+    merged = Report(first.seed, first.mode, removed=first.removed)
+    owners: dict[tuple[str, str, str], int] = {}
+    for index, (name, report) in enumerate(named):
+        if report.seed != first.seed:
+            raise UsageError(f"{name} has the seed {report.seed} and {first_name} has {first.seed}")
+        for verdict in report.verdicts:
+            owner = owners.setdefault((verdict.suite, verdict.id, str(report.station_of(verdict))), index)
+            if owner != index and verdict.status is not Outcome.SKIPPED:
+                raise UsageError(
+                    f"{named[owner][0]} and {name} both hold {verdict.id}; to compare two runs, use --baseline"
+                )
+        # Stations of different reports may have one label, and still differ in target or driver.
+        labels = {}
+        for own in report.stations:
+            clash = any(s.label == own.label and str(s) != str(own) for s in merged.stations)
+            station = replace(own, option=name) if clash else own
+            labels[own.label] = station.label
+            merged.stations += [station] * (station not in merged.stations)
+        merged.verdicts += (replace(v, device=labels.get(v.device, v.device)) for v in report.verdicts)
+        merged.unrun += report.unrun
+        merged.problems += (problem for problem in report.problems if not problem.startswith(_MISSING))
+        merged.notes += (note for note in report.notes if note not in merged.notes)
+        merged.shards += report.shards
+        merged.known |= {
+            label: failed or merged.known.get(label, False) for label, failed in report.known.items()
+        }
+        merged.seconds += report.seconds
+    _check_shards(merged, named)
+    merged.verdicts.sort(key=lambda verdict: (verdict.suite, verdict.id))
+    return merged
+
+
+_MISSING = "no report of shard "
+
+
+def _check_shards(merged: Report, named: Sequence[tuple[str, Report]]) -> None:
+    shards = {Shard.parse(text) for text in merged.shards}
+    if len({shard.count for shard in shards}) > 1:
+        raise UsageError(f"the shards are of different splits: {', '.join(merged.shards)}")
+    if len({report.selection for _, report in named if report.shards}) > 1:
+        raise UsageError(
+            "the shards are of different selections; give each the same suites, options and clvet"
+        )
+    if shards:
+        count = next(iter(shards)).count
+        merged.selection = next(report.selection for _, report in named if report.shards)
+        if missing := [f"{n}/{count}" for n in range(1, count + 1) if Shard(n, count) not in shards]:
+            merged.problems.append(_MISSING + ", ".join(missing))
+        else:
+            merged.shards = []
+
+
+@dataclass
+class Comparison:
+    """Case ids, by what happened to them since an earlier run."""
+
+    newly_failing: list[str] = field(default_factory=list)
+    fixed: list[str] = field(default_factory=list)
+    still_failing: list[str] = field(default_factory=list)
+    otherwise_changed: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    gone: list[str] = field(default_factory=list)
+
+    def sections(self) -> dict[str, list[str]]:
+        return {name.replace("_", " "): ids for name, ids in vars(self).items()}
+
+
+def compare(earlier: Report, later: Report) -> Comparison:
+    """A case that ran more than once in a report counts with its worst status."""
+    before, after, changes = _statuses(earlier), _statuses(later), Comparison()
+    for id, now in after.items():
+        then = before.get(id)
+        if now in BAD:
+            (changes.still_failing if then in BAD else changes.newly_failing).append(id)
+        elif then is None:
+            changes.added.append(id)
+        elif then in (*BAD, Outcome.KNOWN) and now in (Outcome.PASSED, Outcome.WEAK):
+            changes.fixed.append(id)
+        elif then is not now:
+            changes.otherwise_changed.append(f"{id}: {then}, now {now}")
+    changes.gone += (id for id in before if id not in after)
+    return changes
+
+
+def _statuses(report: Report) -> dict[str, Outcome]:
+    statuses = defaultdict(list)
+    for verdict in report.verdicts:
+        statuses[verdict.id].append(verdict.status)
+    return {id: max(found, key=_BEST_FIRST.index) for id, found in statuses.items()}
