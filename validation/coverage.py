@@ -74,15 +74,18 @@ def coverage(target: Target, cases: Mapping[Mode, Iterable[Case]]) -> Coverage:
 
     A target without OpenCL kernels claims what its cases show it to take.
     """
-    precommit = set(cases.get(Mode.PRECOMMIT, ()))
+    seen: set[str] = set()
     counts: dict[Mode, Counter[tuple[str, Combination]]] = {mode: Counter() for mode in Mode}
     used: dict[str, Operator] = {}
-    for case in precommit.union(cases.get(Mode.NIGHTLY, ())):
+    for mode, case in ((m, case) for m in Mode for case in cases.get(m, ())):
+        if case.id in seen:
+            continue
+        seen.add(case.id)
         used[case.operator] = case.fixture
         combination = Combination(case.operator, case.src.dtype, case.dst.dtype, case.src.layout)
         for kernel in target.kernel_name(case).split("+"):
             counts[Mode.NIGHTLY][kernel, combination] += 1
-            counts[Mode.PRECOMMIT][kernel, combination] += case in precommit
+            counts[Mode.PRECOMMIT][kernel, combination] += mode is Mode.PRECOMMIT
     cells: list[Cell] = []
     plain_only: list[Combination] = []
     for name in sorted(used):

@@ -14,7 +14,9 @@ COMMANDS = {
     "run": "run suites and case files, and report each case's verdict",
     "list": "print the cases that a run would take",
     "devices": "show each OpenCL device and whether it builds and runs a kernel",
+    "coverage": "count the cases of each kernel, type pair and layout, and name the holes",
     "report": "merge, compare and convert the JSON files of runs",
+    "bench": "time checked kernels beside peers and the copy floor",
 }
 """The name of each command, which is also that of its module here, and its help."""
 
