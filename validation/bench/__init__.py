@@ -1,0 +1,1 @@
+"""Checked timings of OpenCL kernels, beside peers and the copy floor."""

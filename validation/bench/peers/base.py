@@ -1,0 +1,163 @@
+"""What a peer is, and how one row is timed on it."""
+
+import gc
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from clvet.compute import DType, Layout, TensorInfo
+from clvet.compute.dtypes import UNQUANTIZED, Array
+from clvet.fixtures import Case, Skip, Target
+from clvet.validation.bench.method import Method
+from clvet.validation.bench.sample import Sample
+
+# Shares of the largest value: far above any rounding, and far below what another operator would give.
+_SLACK, _HALF_SLACK = 2.0**-10, 2.0**-5
+_QUIET_SECONDS, _QUIET_TRIES = 0.01, 100
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    case: Case
+    sample: Sample
+    expected: Array
+    """The right output for the sample."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    ms: float | None = None
+    stand_in: str = ""
+    gap: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Ready:
+    corner: Array
+    """The part of a first output that the sample describes, logical and as stored."""
+    time: Callable[[], float]
+
+
+@dataclass(frozen=True)
+class Form:
+    """One way in which a peer may run a row."""
+
+    case: Case
+    """The row's case, or one in the nearest type or layout."""
+    prepare: Callable[[Case, Sample, Array], Ready]
+    """Takes that case, the sample, and the sample's source in that case's type."""
+    last_resort: bool = False
+
+
+class Peer(ABC):
+    def __init__(self, method: Method, device: str) -> None:
+        """Raises if the library cannot work on the hardware that OpenCL calls `device`."""
+        self.method = method
+
+    @abstractmethod
+    def versions(self) -> dict[str, str]: ...
+
+    @abstractmethod
+    def forms(self, case: Case) -> Iterator[Form]:
+        """The fastest that works and is right gives the peer's time."""
+
+    def calibrate(self) -> tuple[dict[str, float], dict[str, float]]:
+        """The peer's own copy rates, and what its clock reads for an empty kernel."""
+        return {}, {}
+
+    def precompile(self, case: Case) -> None:  # noqa: B027
+        """Fill a cache on disk that other processes read."""
+
+    def release(self) -> None:
+        """Free the last row's memory. Raises if the device is lost."""
+        gc.collect()
+
+    def measure(self, job: Job) -> Answer:
+        if job.case.values.get("post_ops") or job.case.values.get("return_indices"):
+            return Answer(gap="post-ops and indices are not timed on peers")
+        answers, faults = [], []
+        for form in self.forms(job.case):
+            if form.last_resort and answers:
+                break
+            try:
+                answers.append(_time(form, job))
+            except Exception as error:
+                faults.append(summary(error))
+            self.release()
+        _wait_until_idle()
+        if not answers:
+            return Answer(gap="; ".join(dict.fromkeys(faults)))
+        return min(answers, key=lambda answer: answer.ms or 0.0)
+
+    def sets(self, case: Case) -> int:
+        return self.method.sets(case.src.nbytes + case.dst.nbytes)
+
+
+def summary(error: BaseException) -> str:
+    text = " ".join(str(error).split())[:200]
+    return text if isinstance(error, Skip) else f"{type(error).__name__}: {text}"
+
+
+def in_layout(case: Case, layouts: Sequence[Layout] = (Layout.NCHW, Layout.NHWC)) -> Case:
+    """`case` on dense tensors that share its layout if it is listed, or else the last listed."""
+    layout = case.src.layout if case.src.layout in layouts else layouts[-1]
+    others = {name: None for name in ("dst_layout", "view", "row_padding") if name in case.values}
+    return case.replace(layout=layout, **others)
+
+
+def in_float(case: Case, dtype: DType = DType.FLOAT32) -> Case:
+    return case.replace(dtype=dtype, src_quant=None, dst_dtype=None, dst_quant=None)
+
+
+def require(target: Target, case: Case) -> None:
+    if refusal := target.refusal(target.adapt(case)):
+        raise Skip(refusal.message)
+
+
+def keeps_codes(case: Case) -> bool:
+    return (case.src.dtype, case.src.quant) == (case.dst.dtype, case.dst.quant)
+
+
+def _time(form: Form, job: Job) -> Answer:
+    wanted, ran = job.case, form.case
+    src = job.sample.inputs["src"]
+    if ran.src.dtype is not wanted.src.dtype:
+        src = _real(src, wanted.src).astype(ran.src.dtype.numpy)
+    ready = form.prepare(ran, job.sample, src)
+    expected = _real(job.expected, wanted.dst)
+    if ready.corner.shape != expected.shape:
+        raise Skip("its result has another shape")
+    halves = any(info.dtype.is_float and info.dtype.size == 2 for info in (wanted.dst, ran.src, ran.dst))
+    finite = np.isfinite(expected)
+    allowed = (_HALF_SLACK if halves else _SLACK) * float(np.abs(expected[finite]).max(initial=0))
+    if not wanted.dst.dtype.is_float:
+        allowed += 1.5 * (wanted.dst.quant or UNQUANTIZED).scale
+    error = float(np.abs(_real(ready.corner, ran.dst)[finite] - expected[finite]).max(initial=0))
+    if not error <= allowed:
+        raise Skip(f"its result differs by up to {error:.3g}, where {allowed:.3g} is allowed")
+    changes = [
+        str(getattr(theirs, name))
+        for ours, theirs in ((wanted.src, ran.src), (wanted.dst, ran.dst))
+        for name in ("dtype", "layout")
+        if getattr(theirs, name) is not getattr(ours, name)
+    ]
+    if any(name in wanted.given for name in ("view", "row_padding")):
+        changes.append("dense")
+    return Answer(ready.time(), " ".join(dict.fromkeys(changes)))
+
+
+def _real(x: Array, info: TensorInfo) -> Array:
+    scale, zero_point = info.quant or UNQUANTIZED
+    return (x.astype(np.float32) - zero_point) * scale
+
+
+def _wait_until_idle() -> None:
+    """Thread pools spin for a while after their last job, and would slow the next contender."""
+    for _ in range(_QUIET_TRIES):
+        before = time.process_time()
+        time.sleep(_QUIET_SECONDS)
+        if time.process_time() - before < _QUIET_SECONDS / 10:
+            return

@@ -1,0 +1,140 @@
+"""One benchmark run: the floor, then each row on OpenCL and on every peer in turn."""
+
+import platform
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+
+import pyopencl as cl
+
+from clvet.compute import Device, DeviceError, TooLarge
+from clvet.fixtures import OpenCLTarget, Skip
+from clvet.validation.bench.floor import Copier
+from clvet.validation.bench.kernels import KernelTimer
+from clvet.validation.bench.method import Method
+from clvet.validation.bench.peers.base import Answer, Job
+from clvet.validation.bench.peers.worker import PeerFailed, Worker, precompile
+from clvet.validation.bench.problems import Row, small_case
+from clvet.validation.bench.results import Group, Results, Status, Timing
+from clvet.validation.bench.sample import WrongResult
+
+
+@dataclass(frozen=True)
+class Plan:
+    rows: Sequence[Row]
+    target: OpenCLTarget
+    device: Device
+    method: Method
+    peers: Sequence[str]
+    seed: int
+    build: str | None = None
+    command: str = ""
+
+
+def run(plan: Plan, progress: Callable[[str], None]) -> Results:
+    """After Ctrl-C, the results hold the rows that were done."""
+    with ExitStack() as stack:
+        info = plan.device.info
+        workers = [stack.enter_context(closing(Worker(name, plan.method, info.name))) for name in plan.peers]
+        return _Session(plan, progress).run(workers)
+
+
+class _Session:
+    def __init__(self, plan: Plan, progress: Callable[[str], None]) -> None:
+        self._plan, self._progress = plan, progress
+        self._timer = KernelTimer(plan.target, plan.device, plan.method, plan.seed, plan.build)
+        self._versions = {name: version(name) for name in ("clvet", "pyopencl", "numpy")}
+        self._versions["python"] = platform.python_version()
+        self._absent: dict[str, str] = {}
+        self._rates: dict[str, float] = {}
+        self._empty: dict[str, float] = {}
+        self._enqueue: dict[str, float] = {}
+
+    def run(self, workers: Sequence[Worker]) -> Results:
+        plan, info = self._plan, self._plan.device.info
+        for worker in workers:
+            self._start(worker)
+        self._progress("measuring the copy rate")
+        self._measure_floor()
+        timings: list[Timing] = []
+        with suppress(KeyboardInterrupt):
+            for row in plan.rows:
+                timings.append(self._time(row, workers))
+                done = timings[-1]
+                outcome = f"{done.ms:.4f} ms" if done.ms else f"{done.status}: {done.reason}"
+                self._progress(f"[{len(timings)}/{len(plan.rows)}] {row.label}: {outcome}")
+            # The rows may have warmed the device, or a neighbour may have left.
+            with suppress(cl.Error, DeviceError):
+                self._measure_floor()
+                self._enqueue = self._timer.enqueue_us(small_case())
+        rate = max(self._rates.values())
+        return Results(
+            device=info.name,
+            driver=f"{info.platform} {info.driver}",
+            kind=info.kind,
+            target=plan.target.name,
+            command=plan.command,
+            seed=plan.seed,
+            threads=plan.method.threads,
+            copy_rates=self._rates,
+            versions=self._versions,
+            enqueue_us=self._enqueue,
+            empty_kernel_us=self._empty,
+            rows=[replace(row, floor_ms=row.bytes / rate / 1e6) if row.ms else row for row in timings],
+            complete=len(timings) == len(plan.rows),
+        )
+
+    def _start(self, worker: Worker) -> None:
+        self._progress(f"starting {worker.name}")
+        try:
+            self._versions |= worker.call("versions")
+        except PeerFailed as failure:
+            self._absent[worker.name] = str(failure)
+            return
+        with suppress(PeerFailed):
+            rates, empty = worker.call("calibrate")
+            self._rates |= rates
+            self._empty |= empty
+        if worker.name == "torch.compile":
+            cases = [row.case for row in self._plan.rows if row.group is not Group.GENERALITY]
+            self._progress(f"compiling {len(cases)} rows for {worker.name}")
+            precompile(worker.name, self._plan.method, self._plan.device.info.name, cases)
+
+    def _measure_floor(self) -> None:
+        copier = Copier(self._plan.device, self._plan.method)
+        for name, rate in copier.rates().items():
+            self._rates[name] = max(rate, self._rates.get(name, 0.0))
+        if self._plan.method.gpu:
+            self._empty |= copier.empty_kernel_us()
+
+    def _time(self, row: Row, workers: Sequence[Worker]) -> Timing:
+        timing = Timing(row.label, row.case.id, row.group, Status.TIMED, nearest=row.nearest)
+        try:
+            measured = self._timer.measure(row.case)
+        except (Skip, TooLarge) as reason:
+            return replace(timing, status=Status.SKIPPED, reason=str(reason))
+        except (WrongResult, DeviceError, cl.Error) as reason:
+            return replace(timing, status=Status.FAILED, reason=str(reason))
+        job = Job(row.case, measured.sample, measured.expected)
+        answers = {w.name: self._ask(w, job) for w in workers if row.group is not Group.GENERALITY}
+        return replace(
+            timing,
+            ms=min(measured.clocks.values()),
+            peers={name: answer.ms for name, answer in answers.items() if answer.ms},
+            stand_ins={name: answer.stand_in for name, answer in answers.items() if answer.stand_in},
+            gaps={name: answer.gap for name, answer in answers.items() if not answer.ms},
+            kernel=measured.kernel,
+            bytes=measured.nbytes,
+            buffer_sets=measured.sets,
+            clocks=measured.clocks,
+        )
+
+    def _ask(self, worker: Worker, job: Job) -> Answer:
+        if worker.name in self._absent:
+            return Answer(gap=self._absent[worker.name])
+        try:
+            answer: Answer = worker.call("measure", job)
+        except PeerFailed as failure:
+            return Answer(gap=str(failure))
+        return answer
