@@ -17,6 +17,7 @@ COMMANDS = {
     "coverage": "count the cases of each kernel, type pair and layout, and name the holes",
     "report": "merge, compare and convert the JSON files of runs",
     "bench": "time checked kernels beside peers and the copy floor",
+    "mutate": "plant faults in the kernels, and count how many the cases catch",
 }
 """The name of each command, which is also that of its module here, and its help."""
 

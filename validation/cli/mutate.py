@@ -1,0 +1,144 @@
+"""`clvet mutate`."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from clvet.validation.cli import options
+from clvet.validation.errors import UsageError
+from clvet.validation.mutation import (
+    Campaign,
+    Equivalents,
+    Finding,
+    Method,
+    Mutant,
+    Population,
+    Report,
+    sample,
+)
+from clvet.validation.mutation.campaign import Progress as Show
+from clvet.validation.mutation.equivalents import SHIPPED
+from clvet.validation.mutation.journal import Journal
+from clvet.validation.mutation.population import on_cpu
+from clvet.validation.option_types import count
+from clvet.validation.plugin.threads import cores
+from clvet.validation.reports.files import Outputs
+from clvet.validation.reports.terminal import console
+from clvet.validation.reports.text import plural, printable
+
+_LOG_INTERVAL = 15.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_files(parser)
+    options.add_filters(parser)
+    options.add_target(parser)
+    add = parser.add_argument
+    add("--kernel", action="append", default=[], metavar="NAME", help="only this kernel, such as pool/rows")
+    add("--sample", type=count, metavar="N", help="only N mutants, drawn uniformly by --seed")
+    add("--mutant", action="append", default=[], metavar="ID", help="only the mutant with this id")
+    add("-n", type=_worker_count, default="auto", metavar="N", help="workers (default: one for each core)")
+    add("--json", type=Path, metavar="FILE", help="write every mutant's fate as JSON")
+    add(
+        "--journal", type=Path, metavar="FILE", help="record results here as they come, and reuse those in it"
+    )
+    add("--equivalents", type=Path, metavar="FILE", help="the TOML file of mutants to set aside")
+    add("--no-customary", action="store_true", help="do not measure the customary method beside the suite")
+    add("--one-by-one", action="store_true", help="give each mutant builds of its own; many times slower")
+
+
+def main(args: argparse.Namespace) -> int:
+    if os.name != "posix":
+        raise UsageError("mutate needs Linux or macOS")
+    start, out = time.monotonic(), console()
+    Outputs(args.json).check(filter(None, [*args.files, args.target, args.equivalents, args.journal]))
+    target = on_cpu(options.target_of(args), args.device)
+    path = args.equivalents or (SHIPPED if target.kernels is None else None)
+    equivalents = Equivalents.read(path) if path else Equivalents()
+    population = Population.of(target, options.selection_of(args, target).entries, args.kernel)
+    for key in equivalents.stale(population.every):
+        print(printable(f"note: {path} names no mutant with {key.file}: {key.becomes}"), file=sys.stderr)
+    mutants = _chosen(population, args)
+    methods = [Method.CLVET] if args.no_customary else list(Method)
+    campaign = Campaign(
+        population.groups,
+        mutants,
+        methods,
+        set_aside={mutant.id for mutant in mutants if equivalents.reason(mutant)},
+        one_by_one=args.one_by_one,
+        journal=args.journal and Journal(args.journal, f"{population.device.identity}/{args.seed}"),
+    )
+    cases = plural(sum(len(group.subjects) for group in population.groups), "case")
+    size = f"{len(mutants):,} of {plural(len(population.compiled), 'mutant')}, {cases}"
+    out.print(printable(f"{size}, {plural(args.n, 'worker')}, seed {args.seed}, on {population.device}"))
+    with _terminable(), _progress(len(population.groups), out) as show:
+        campaign.run(target, args.seed, args.n, show)
+    findings = [
+        Finding(
+            mutant,
+            {method: campaign.result(mutant, method) for method in methods},
+            equivalents.reason(mutant),
+        )
+        for mutant in mutants
+    ]
+    report = Report(population, methods, findings, args.seed, time.monotonic() - start)
+    if args.json:
+        args.json.write_text(json.dumps(report.to_json(), indent=1) + "\n", encoding="utf-8")
+    out.print(printable("\n".join(["", *report.lines()])))
+    if report.exit_status == 2:
+        print("clvet: no mutant built; take a larger sample", file=sys.stderr)
+    return report.exit_status
+
+
+def _chosen(population: Population, args: argparse.Namespace) -> list[Mutant]:
+    mutants = [mutant for mutant in population.compiled if not args.mutant or mutant.id in args.mutant]
+    if missing := sorted(set(args.mutant) - {mutant.id for mutant in mutants}):
+        raise UsageError(f"no mutant that these cases compile has the id {missing[0]!r}")
+    if not mutants:
+        raise UsageError("the code that these cases compile has no place for a fault")
+    return sample(mutants, args.sample, args.seed) if args.sample else mutants
+
+
+def _worker_count(text: str) -> int:
+    # Mutants crash, so even -n 0 has a child.
+    return cores() if text == "auto" else 1 if text == "0" else count(text)
+
+
+@contextmanager
+def _terminable() -> Iterator[None]:
+    """SIGTERM, with which CI cancels a job, counts as Ctrl-C, so that children and scratch files go."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
+def _progress(total: int, out: Console) -> Iterator[Show]:
+    """A terminal gets a bar, and a log a line now and then."""
+    columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+    bar = Progress(
+        *columns, console=out, transient=True, refresh_per_second=2, disable=not out.is_interactive
+    )
+    task, shown = bar.add_task("programs", total=total), time.monotonic()
+
+    def show(done: int, uncaught: int) -> None:
+        nonlocal shown
+        text = f"programs, {plural(uncaught, 'mutant')} not caught yet"
+        bar.update(task, completed=done, description=text)
+        if not out.is_interactive and time.monotonic() - shown >= _LOG_INTERVAL:
+            shown = time.monotonic()
+            out.print(f"{done} of {total} {text}")
+
+    with bar:
+        yield show

@@ -1,0 +1,128 @@
+"""Takes mutants through the groups of cases, in order, until each is caught or no group is left."""
+
+import math
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack
+from multiprocessing.connection import wait
+
+from clvet.fixtures import OpenCLTarget
+from clvet.validation.mutation.groups import Group
+from clvet.validation.mutation.journal import Journal, Results
+from clvet.validation.mutation.outcomes import Fate, Method, Result
+from clvet.validation.mutation.running.child import Assignment, Child
+from clvet.validation.mutation.running.jobs import Job
+from clvet.validation.mutation.running.switchboard import MOST_MUTANTS
+from clvet.validation.mutation.source.liveness import changes
+from clvet.validation.mutation.source.mutants import Mutant
+
+EQUIVALENT_GROUPS = 3
+"""A mutant that is set aside still runs in so many groups, in case its reason is wrong."""
+# Sharing a group between children costs each a build, which so many mutants repay.
+_WORTH_A_BUILD = 40
+
+Progress = Callable[[int, int], None]
+"""Takes the groups passed and the mutants that the suite has not caught yet."""
+
+
+class Campaign:
+    """The first group in order that decides a mutant counts, so results do not depend on the workers."""
+
+    def __init__(
+        self,
+        groups: Sequence[Group],
+        mutants: Sequence[Mutant],
+        methods: Sequence[Method],
+        *,
+        set_aside: Collection[str] = (),
+        one_by_one: bool = False,
+        journal: Journal | None = None,
+    ) -> None:
+        self._groups, self._mutants, self._methods = groups, mutants, methods
+        self._set_aside, self._journal = set_aside, journal
+        self._alone = {mutant.id for mutant in mutants if one_by_one or not mutant.slot}
+        self._decided: dict[tuple[str, Method], tuple[int, Result]] = {}
+        self._runs: Counter[tuple[str, Method]] = Counter()
+        self._visits: Counter[str] = Counter()
+        self._known = [journal.results(group) if journal else {} for group in groups]
+        for number, known in enumerate(self._known):
+            self._take(number, known)
+
+    def run(self, target: OpenCLTarget, seed: int, workers: int, progress: Progress) -> None:
+        jobs = self._jobs(workers)
+        busy: dict[Child, int] = {}
+        idle: list[Child] = []
+        with ExitStack() as stack:
+            scratch = stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="clvet-", ignore_cleanup_errors=True)
+            )
+            while True:
+                while len(busy) < workers and (numbered := next(jobs, None)):
+                    if not idle:
+                        idle.append(Child(target, seed, scratch))
+                        stack.callback(idle[0].close)
+                    busy[idle[-1]] = numbered[0]
+                    idle.pop().start(numbered[1])
+                uncaught = sum(self._is_open(mutant, Method.CLVET) for mutant in self._mutants)
+                progress(min(busy.values(), default=len(self._groups)), uncaught)
+                if not busy:
+                    return
+                ready = wait([child.connection for child in busy])
+                for child in [child for child in busy if child.connection in ready]:
+                    if finished := child.receive():
+                        self._finish(busy.pop(child), finished)
+                        idle.append(child)
+
+    def result(self, mutant: Mutant, method: Method) -> Result:
+        for one in self._methods:
+            if (decided := self._decided.get((mutant.id, one))) and decided[1].fate is Fate.UNBUILT:
+                return decided[1]
+        decided = self._decided.get((mutant.id, method))
+        return decided[1] if decided else Result(Fate.SURVIVED, runs=self._runs[mutant.id, method])
+
+    def _is_open(self, mutant: Mutant, method: Method) -> bool:
+        return self.result(mutant, method).fate is Fate.SURVIVED
+
+    def _jobs(self, workers: int) -> Iterator[tuple[int, Job]]:
+        """Lazy, so that each job holds only the mutants that are left by then."""
+        for number, group in enumerate(self._groups):
+            wanted = {
+                mutant: methods for mutant in self._mutants if (methods := self._wanted(mutant, number))
+            }
+            most = len(wanted) if len(self._groups) < workers else len(wanted) // _WORTH_A_BUILD
+            shares = max(min(workers, max(most, 1), len(wanted)), math.ceil(len(wanted) / MOST_MUTANTS))
+            for share in range(shares):
+                mutants = tuple(wanted)[share::shares]
+                pending = {
+                    (index, method) for index, mutant in enumerate(mutants) for method in wanted[mutant]
+                }
+                alone = {index for index, mutant in enumerate(mutants) if mutant.id in self._alone}
+                yield number, Job(group.programs, group.subjects, mutants, pending, alone)
+
+    def _wanted(self, mutant: Mutant, number: int) -> list[Method]:
+        methods = [method for method in self._methods if self._is_open(mutant, method)]
+        if mutant.id in self._set_aside and self._is_open(mutant, Method.CLVET):
+            methods = [Method.CLVET] if self._visits[mutant.id] < EQUIVALENT_GROUPS else []
+        if not methods or not any(changes(mutant, program) for program in self._groups[number].programs):
+            return []
+        self._visits[mutant.id] += 1
+        return [method for method in methods if (mutant.id, method) not in self._known[number]]
+
+    def _finish(self, number: int, finished: Assignment) -> None:
+        mutants = finished.job.mutants
+        if len(finished.job.alone) < len(mutants):
+            self._alone |= {mutants[index].id for index in finished.job.alone}
+        results = {
+            (mutants[index].id, method): result for (index, method), result in finished.results.items()
+        }
+        self._take(number, results)
+        if self._journal:
+            self._journal.add(self._groups[number], results)
+
+    def _take(self, number: int, results: Results) -> None:
+        for key, result in results.items():
+            if result.fate is Fate.SURVIVED:
+                self._runs[key] += result.runs
+            elif key not in self._decided or number < self._decided[key][0]:
+                self._decided[key] = number, result

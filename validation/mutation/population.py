@@ -1,0 +1,105 @@
+"""The mutants of a target's kernels, and the cases that can reach them."""
+
+import inspect
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from clvet.compute import Device, DeviceInfo, Kernel
+from clvet.fixtures import OpenCLTarget, Target, operators
+from clvet.fixtures.user_code import ClassAddress
+from clvet.validation.errors import UsageError
+from clvet.validation.mutation.groups import Group, grouped
+from clvet.validation.mutation.running.jobs import Subject
+from clvet.validation.mutation.running.replay import RecordingTarget
+from clvet.validation.mutation.source.liveness import compiled
+from clvet.validation.mutation.source.mutants import Mutant, mutants_of
+from clvet.validation.selection import Entry
+
+MAX_SOURCE_CHARACTERS = 2**20
+
+
+@dataclass(frozen=True)
+class Population:
+    target: OpenCLTarget
+    """Bound to `device`."""
+    device: DeviceInfo
+    groups: list[Group]
+    every: list[Mutant]
+    """Of all the target's kernels."""
+    compiled: list[Mutant]
+    """Those of the chosen kernels that lie in code which one of the cases' programs compiles."""
+    uncompiled: list[Mutant]
+
+    @classmethod
+    def of(
+        cls, target: OpenCLTarget, entries: Iterable[Entry], kernel_names: Collection[str] = ()
+    ) -> "Population":
+        """`target` comes from `on_cpu`. A kernel's name may have its operator before it, as in pool/plain."""
+        recording = RecordingTarget(target)
+        subjects = [_subject(entry) for entry in entries]
+        kernels = [kernel for operator in operators() for kernel in target.kernels_of(operator)]
+        chosen = _named(kernels, kernel_names)
+        subjects = [
+            subject
+            for subject in subjects
+            if recording.has_extensions(subject.case)
+            if any(step.kernel in chosen for step in recording.steps(subject.case))
+        ]
+        if not subjects:
+            raise UsageError(f"no selected case runs {' or '.join(k.name for k in chosen)} on this device")
+        groups = grouped(subjects, recording.sources)
+        programs = [program for group in groups for program in group.programs]
+        wanted = {file for kernel in chosen for file in kernel.sources()}.union(*(p.files for p in programs))
+        files = wanted.union(*(kernel.sources() for kernel in kernels))
+        if sum(len(file.text) for file in files) > MAX_SOURCE_CHARACTERS:
+            raise UsageError(f"the kernels' sources are longer than {MAX_SOURCE_CHARACTERS:,} characters")
+        every = mutants_of(files)
+        paths = {file.path for file in wanted}
+        live = {piece for program in programs for piece in compiled(program).pieces}
+        return cls(
+            target,
+            Device.open(target.device).info,
+            groups,
+            every,
+            [mutant for mutant in every if (mutant.path, mutant.piece) in live],
+            [mutant for mutant in every if (mutant.path, mutant.piece) not in live and mutant.path in paths],
+        )
+
+
+def on_cpu(target: Target, device: str | None) -> OpenCLTarget:
+    """`target` on the device that `device` names, or else on a CPU. Raises `UsageError` for any other."""
+    if not isinstance(target, OpenCLTarget):
+        raise UsageError(f"the target {target.name} has no OpenCL source to plant faults in")
+    info = Device.open("cpu" if device is None else device).info
+    if info.kind != "cpu":
+        raise UsageError(
+            f"mutants run on a CPU device only, where a hang or a stray write ends no more than one process; "
+            f"{info.name} is not one. Use --device cpu"
+        )
+    return OpenCLTarget(info.index, target.kernels, name=target.name)
+
+
+def _named(kernels: list[Kernel[Any]], names: Collection[str]) -> list[Kernel[Any]]:
+    labels = {kernel: (kernel.name, f"{kernel.operator}/{kernel.name}") for kernel in kernels}
+    for name in names:
+        if not any(name in pair for pair in labels.values()):
+            raise UsageError(
+                f"there is no kernel {name!r}; use {', '.join(pair[1] for pair in labels.values())}"
+            )
+    return [kernel for kernel in kernels if not names or any(label in names for label in labels[kernel])]
+
+
+def _subject(entry: Entry) -> Subject:
+    suite = entry.suite
+    if suite.is_plain:
+        return Subject(entry.case)
+    if len(inspect.signature(suite.function).parameters) != 1:
+        raise UsageError(
+            f"{suite.name} takes pytest fixtures, which mutate cannot give; leave it out with -k"
+        )
+    module = inspect.getmodule(suite.function)
+    return Subject(
+        entry.case,
+        ClassAddress(suite.function.__module__, getattr(module, "__file__", None), suite.attribute),
+    )

@@ -1,0 +1,1 @@
+"""Runs cases on mutants, in child processes."""

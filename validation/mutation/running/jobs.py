@@ -1,0 +1,73 @@
+"""What a parent and its child say to each other."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from clvet.compute.launch import Program
+from clvet.fixtures import Case
+from clvet.fixtures.user_code import ClassAddress
+from clvet.validation.mutation.outcomes import Method, Result
+from clvet.validation.mutation.source.mutants import Mutant
+
+
+class Subject(NamedTuple):
+    case: Case
+    test: ClassAddress | None = None
+    """The suite's function, which judges a run. None for the derived bound."""
+
+
+class Phase(IntEnum):
+    ORIGINAL = 0
+    """Building or running what should be right."""
+    BUILDING = 1
+    RUNNING = 2
+
+
+class Position(NamedTuple):
+    """How far a job has come. Trials count through the subjects once for each method."""
+
+    trial: int = 0
+    mutant: int = 0
+    phase: int = Phase.ORIGINAL
+
+
+@dataclass
+class Job:
+    """Mutants to try on the cases that share some programs. It is sent again after its child dies."""
+
+    programs: tuple[Program, ...]
+    subjects: tuple[Subject, ...]
+    mutants: tuple[Mutant, ...]
+    pending: set[tuple[int, Method]]
+    """Indices of mutants, each with a method that has yet to catch it."""
+    alone: set[int]
+    """The mutants that need a build of their own."""
+    start: Position = field(default_factory=Position)
+
+    def trial(self, index: int) -> tuple[Method, Subject]:
+        turn, subject = divmod(index, len(self.subjects))
+        return list(Method)[turn], self.subjects[subject]
+
+
+class Decided(NamedTuple):
+    mutant: int
+    method: Method
+    result: Result
+
+
+class Unswitchable(NamedTuple):
+    mutants: set[int]
+
+
+class Broken(NamedTuple):
+    """The original failed. The child then ends, since a mutant may have damaged it."""
+
+    reason: str
+
+
+class Done(NamedTuple):
+    runs: dict[tuple[int, Method], int]
+
+
+Message = Decided | Unswitchable | Broken | Done

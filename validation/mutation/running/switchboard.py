@@ -1,0 +1,75 @@
+"""Builds a job's programs, and makes the device run the original or one mutant."""
+
+import mmap
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from clvet.compute import Device
+from clvet.compute.errors import BuildError
+from clvet.compute.launch import Program
+from clvet.validation.mutation.running.replay import SwappedPrograms
+from clvet.validation.mutation.source.mutants import Mutant
+from clvet.validation.mutation.source.planting import Switch, Switched, planted
+
+MOST_MUTANTS = 500
+
+# Made on import, before children fork, so that a child's successor has the same addresses and so finds its
+# program in the cache. Outside the heap, which mutants overrun.
+_page = mmap.mmap(-1, mmap.PAGESIZE, access=mmap.ACCESS_COPY)
+_chosen = np.frombuffer(_page, np.int32, 1)
+_reached = np.frombuffer(_page, np.uint8, MOST_MUTANTS, offset=64)
+_SWITCH = Switch(_chosen.ctypes.data, _reached.ctypes.data)
+
+
+class Switchboard:
+    def __init__(self, device: Device, programs: Sequence[Program], mutants: Sequence[Mutant]) -> None:
+        """Builds `programs` with as many of `mutants` behind the switch as the compiler accepts there."""
+        self._cache = device.programs = SwappedPrograms(device)
+        self._originals = programs
+        self._alone: dict[str, Mapping[str, Program]] = {}
+        while rejected := self._rejected(mutants):
+            mutants = [mutant for mutant in mutants if mutant not in rejected]
+        self.switched = {mutant.id: index for index, mutant in enumerate(mutants)}
+        self._common = self._cache.swaps = {p.key: Switched(mutants, _SWITCH).program(p) for p in programs}
+        _chosen[0] = -1
+
+    def build_alone(self, mutant: Mutant) -> None:
+        """Raises `BuildError`."""
+        if mutant.id not in self._alone:
+            swaps = {program.key: planted(program, mutant) for program in self._originals}
+            for program in swaps.values():
+                self._cache.build(program)
+            self._alone[mutant.id] = swaps
+
+    def take_reached(self) -> set[str]:
+        """The ids of the switched mutants whose code ran since the last call."""
+        marks = _reached.tolist()
+        _reached[:] = 0
+        return {id for id, index in self.switched.items() if marks[index]}
+
+    @contextmanager
+    def running(self, mutant: Mutant) -> Iterator[None]:
+        _chosen[0] = self.switched.get(mutant.id, -1)
+        self._cache.swaps = self._alone.get(mutant.id, self._common)
+        try:
+            yield
+        finally:
+            _chosen[0] = -1
+            self._cache.swaps = self._common
+
+    def _rejected(self, mutants: Sequence[Mutant]) -> list[Mutant]:
+        """Some of `mutants` that keep the programs from building; none if they build."""
+        switched = Switched(mutants, _SWITCH)
+        for program in self._originals:
+            try:
+                self._cache.build(switched.program(program))
+            except BuildError as error:
+                if not mutants:
+                    raise
+                if len(mutants) == 1 or (blamed := switched.blamed(program, str(error))):
+                    return list(mutants) if len(mutants) == 1 else blamed
+                half = len(mutants) // 2
+                return self._rejected(mutants[:half]) or self._rejected(mutants[half:]) or list(mutants)
+        return []

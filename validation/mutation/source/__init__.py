@@ -1,0 +1,1 @@
+"""Reads OpenCL C, finds where a fault can go, and plants it. Needs no device."""
