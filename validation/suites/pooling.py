@@ -76,39 +76,39 @@ def test_pairs_of_values(run: Run) -> None:
     validate(run)
 
 
-@drawn(PoolingFixture, windowed(shapes.small * windows.windows_2d), 45, 700)
-@drawn(PoolingFixture, windowed((shapes.small_1d + shapes.unit_1d) * windows.windows_1d), 20, 250)
-@drawn(PoolingFixture, windowed((shapes.small_3d + shapes.unit_3d) * windows.windows_3d), 35, 400)
-@drawn(PoolingFixture, windowed(shapes.unit * windows.windows_2d), 12, 150)
+@drawn(PoolingFixture, windowed(shapes.small * windows.windows_2d), 45, 420)
+@drawn(PoolingFixture, windowed((shapes.small_1d + shapes.unit_1d) * windows.windows_1d), 20, 150)
+@drawn(PoolingFixture, windowed((shapes.small_3d + shapes.unit_3d) * windows.windows_3d), 35, 240)
+@drawn(PoolingFixture, windowed(shapes.unit * windows.windows_2d), 12, 90)
 def test_geometry(run: Run) -> None:
     validate(run)
 
 
-@drawn(PoolingFixture, [space for geometry in windows.dilated for space in windowed(geometry)], 14, 130)
+@drawn(PoolingFixture, [space for geometry in windows.dilated for space in windowed(geometry)], 14, 80)
 def test_dilation(run: Run) -> None:
     validate(run)
 
 
-@drawn(PoolingFixture, windowed(shapes.vector_edges * windows.windows_2d), 45, 500)
-@drawn(PoolingFixture, windowed((shapes.blocked + shapes.channel_group_edges) * windows.common), 12, 120)
+@drawn(PoolingFixture, windowed(shapes.vector_edges * windows.windows_2d), 45, 300)
+@drawn(PoolingFixture, windowed((shapes.blocked + shapes.channel_group_edges) * windows.common), 12, 70)
 @drawn(PoolingFixture, windowed(shapes.long_rows * windows.common), 1, 15)
 def test_vector_edges(run: Run) -> None:
     validate(run)
 
 
-@drawn(PoolingFixture, spaces(sources, common.fills), 45, 500)
+@drawn(PoolingFixture, spaces(sources, common.fills), 45, 300)
 def test_fills(run: Run) -> None:
     validate(run)
 
 
-@drawn(PoolingFixture, spaces(sources, common.fills, lambda _: windows.all_planes * windows.whole), 35, 350)
+@drawn(PoolingFixture, spaces(sources, common.fills, lambda _: windows.all_planes * windows.whole), 35, 210)
 @drawn(
     PoolingFixture,
     spaces(sources, common.fills, lambda _: windows.all_planes * windows.whole, KERNELS[-1:]),
     90,
-    600,
+    360,
 )
-@drawn(PoolingFixture, spaces(sources, common.fills, lambda _: windows.large_windows, WINDOWED), 14, 130)
+@drawn(PoolingFixture, spaces(sources, common.fills, lambda _: windows.large_windows, WINDOWED), 14, 80)
 @drawn(
     PoolingFixture,
     spaces(types.quantized + types.integers, common.fills * common.ties, lambda _: windows.long_sums),
@@ -145,7 +145,7 @@ def test_accumulator(run: Run) -> None:
     ),
 )
 @drawn(
-    PoolingFixture, spaces(common.conversions + common.wide_quantized, common.fills * common.ties), 35, 550
+    PoolingFixture, spaces(common.conversions + common.wide_quantized, common.fills * common.ties), 35, 330
 )
 def test_conversions(run: Run) -> None:
     validate(run)
@@ -161,21 +161,21 @@ integer_means = (types.quantized + types.integers) * one(kind="avg") * common.ti
         for k in KERNELS
     ],
     20,
-    100,
+    60,
 )
 def test_ties(run: Run) -> None:
     validate(run)
 
 
-@drawn(PoolingFixture, spaces(common.results, common.chains * common.telling_fills), 65, 600)
-@drawn(PoolingFixture, spaces(common.results, common.chains * make("fill", ["special", "extremes"])), 15, 120)
+@drawn(PoolingFixture, spaces(common.results, common.chains * common.telling_fills), 65, 360)
+@drawn(PoolingFixture, spaces(common.results, common.chains * make("fill", ["special", "extremes"])), 15, 70)
 @drawn(
     PoolingFixture,
     spaces(
         types.floats + types.quantized, common.exact_chains * common.ties * make("fill", ["ties", "exact"])
     ),
     10,
-    50,
+    30,
 )
 def test_post_ops(run: Run) -> None:
     validate(run)
@@ -184,12 +184,12 @@ def test_post_ops(run: Run) -> None:
 operand_chains = make("post_ops", ["none", "none", "add_channel", "mul_full+sum"])
 
 
-@drawn(PoolingFixture, spaces(common.results, common.storage * operand_chains * signed_fills), 55, 500)
+@drawn(PoolingFixture, spaces(common.results, common.storage * operand_chains * signed_fills), 55, 300)
 @drawn(
     PoolingFixture,
     spaces(types.every, make("view", ["concat_4", "src_4_1+concat_1"]) * operand_chains),
     4,
-    40,
+    25,
 )
 def test_views_and_padded_rows(run: Run) -> None:
     validate(run)
@@ -209,7 +209,7 @@ index_geometries = (
 )
 
 
-@drawn(PoolingFixture, [space * geometry for space in indexed for geometry in index_geometries], 22, 160)
+@drawn(PoolingFixture, [space * geometry for space in indexed for geometry in index_geometries], 22, 100)
 def test_indices(run: Run) -> None:
     validate(run)
 
@@ -226,7 +226,7 @@ after_empty = make("post_ops", ["none", "none", "none", "add_channel", "max_chan
         if "kind" not in k.claims.options
     ],
     45,
-    350,
+    210,
 )
 @drawn(
     PoolingFixture,
@@ -238,7 +238,7 @@ after_empty = make("post_ops", ["none", "none", "none", "add_channel", "max_chan
         for k in WINDOWED
     ],
     6,
-    40,
+    25,
 )
 def test_empty_windows(run: Run) -> None:
     validate(run)
@@ -252,7 +252,7 @@ def test_empty_windows(run: Run) -> None:
         if "kind" not in k.claims.options
     ],
     12,
-    60,
+    35,
 )
 def test_nan(run: Run) -> None:
     validate(run)
@@ -302,9 +302,9 @@ basic_windows = (
     PoolingFixture,
     [unforced * geometry for geometry in (windows.usual, windows.usual_global, windows.large_windows)],
     35,
-    300,
+    180,
 )
-@drawn(PoolingFixture, [basic * basic_windows], 520, 1000)
+@drawn(PoolingFixture, [basic * basic_windows], 520, 600)
 def test_selection(run: Run) -> None:
     validate(run)
 

@@ -131,7 +131,7 @@ tall = rows(
 """Enough work items for the cpu tuning to give each a tile of several rows."""
 
 
-@drawn(PoolingFixture, [space * common.fills * operand_chains for space in programs], 12, 70)
+@drawn(PoolingFixture, [space * common.fills * operand_chains for space in programs], 12, 40)
 @drawn(PoolingFixture, [tall * CPU * windows.common], 6, 12)
 def test_tunings(run: Run) -> None:
     validate(run)

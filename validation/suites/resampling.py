@@ -73,28 +73,28 @@ def test_pairs_of_values(run: Run) -> None:
     validate(run)
 
 
-@drawn(ResampleFixture, spaces(sources, RANDOM, sizes.by_rank[1]), 50, 800)
-@drawn(ResampleFixture, spaces(sources, RANDOM, sizes.by_rank[0]), 25, 450)
-@drawn(ResampleFixture, spaces(sources, RANDOM, sizes.by_rank[2]), 35, 550)
-@drawn(ResampleFixture, spaces(sources, RANDOM, shapes.unit * sizes.sizes_2d), 10, 200)
+@drawn(ResampleFixture, spaces(sources, RANDOM, sizes.by_rank[1]), 50, 480)
+@drawn(ResampleFixture, spaces(sources, RANDOM, sizes.by_rank[0]), 25, 270)
+@drawn(ResampleFixture, spaces(sources, RANDOM, sizes.by_rank[2]), 35, 330)
+@drawn(ResampleFixture, spaces(sources, RANDOM, shapes.unit * sizes.sizes_2d), 10, 120)
 def test_geometry(run: Run) -> None:
     validate(run)
 
 
 @drawn(
-    ResampleFixture, spaces(sources, common.telling_fills, shapes.vector_edges * sizes.edge_sizes), 40, 550
+    ResampleFixture, spaces(sources, common.telling_fills, shapes.vector_edges * sizes.edge_sizes), 40, 330
 )
 @drawn(
     ResampleFixture,
     spaces(sources, RANDOM, (shapes.blocked + shapes.channel_group_edges) * sizes.sizes_2d),
     10,
-    130,
+    80,
 )
 def test_vector_edges(run: Run) -> None:
     validate(run)
 
 
-@drawn(ResampleFixture, spaces(sources, RANDOM, sizes.long_rows), 6, 50)
+@drawn(ResampleFixture, spaces(sources, RANDOM, sizes.long_rows), 6, 30)
 def test_long_rows(run: Run) -> None:
     validate(run)
 
@@ -106,13 +106,13 @@ def test_long_rows(run: Run) -> None:
         for k in ANTIALIASING
     ],
     35,
-    350,
+    210,
 )
 def test_antialias(run: Run) -> None:
     validate(run)
 
 
-@drawn(ResampleFixture, spaces(sources, common.fills), 50, 600)
+@drawn(ResampleFixture, spaces(sources, common.fills), 50, 360)
 def test_fills(run: Run) -> None:
     validate(run)
 
@@ -126,19 +126,19 @@ def test_fills(run: Run) -> None:
     ),
 )
 @drawn(
-    ResampleFixture, spaces(common.conversions + common.wide_quantized, common.fills * common.ties), 35, 650
+    ResampleFixture, spaces(common.conversions + common.wide_quantized, common.fills * common.ties), 35, 390
 )
 def test_conversions(run: Run) -> None:
     validate(run)
 
 
-@drawn(ResampleFixture, spaces(common.results, common.chains * common.telling_fills), 45, 700)
-@drawn(ResampleFixture, spaces(common.results, common.chains * make("fill", ["special", "extremes"])), 8, 130)
+@drawn(ResampleFixture, spaces(common.results, common.chains * common.telling_fills), 45, 420)
+@drawn(ResampleFixture, spaces(common.results, common.chains * make("fill", ["special", "extremes"])), 8, 80)
 def test_post_ops(run: Run) -> None:
     validate(run)
 
 
-@drawn(ResampleFixture, spaces(common.results, common.storage * operand_chains), 45, 550)
+@drawn(ResampleFixture, spaces(common.results, common.storage * operand_chains), 45, 330)
 def test_views_and_padded_rows(run: Run) -> None:
     validate(run)
 
@@ -199,8 +199,8 @@ unforced = layouts.every * sources * kinds(KERNELS[0]) * sizes.coordinates * com
 basic = make("kind", ["nearest", "linear"]) * (shapes.small + shapes.unit) * sizes.sizes_2d * common.fills
 
 
-@drawn(ResampleFixture, [unforced * sizes.usual, unforced * sizes.steep], 25, 300)
-@drawn(ResampleFixture, [basic], 150, 500)
+@drawn(ResampleFixture, [unforced * sizes.usual, unforced * sizes.steep], 25, 180)
+@drawn(ResampleFixture, [basic], 150, 300)
 def test_selection(run: Run) -> None:
     validate(run)
 

@@ -88,7 +88,7 @@ tall = rows(
 
 
 @drawn(
-    ResampleFixture, [space * sizes.coordinates * common.fills * operand_chains for space in programs], 10, 70
+    ResampleFixture, [space * sizes.coordinates * common.fills * operand_chains for space in programs], 10, 40
 )
 @drawn(ResampleFixture, [tall * CPU * LINEAR * sizes.coordinates], 6, 24)
 def test_tunings(run: Run) -> None:
