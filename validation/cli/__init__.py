@@ -24,7 +24,8 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. 0: all is well; 1: something failed; 2: bad usage or input, or no device."""
-    words = list(sys.argv[1:] if argv is None else argv)
+    # Not list(): once imported, the module of that command takes the name here.
+    words = [*(sys.argv[1:] if argv is None else argv)]
     parser = argparse.ArgumentParser(prog="clvet", description="Validate compute kernels.")
     parser.add_argument("--version", action="version", version=f"clvet {version('clvet')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -36,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return _dispatch(words[0], words[1:])
 
 
-def _dispatch(name: str, words: list[str]) -> int:
+def _dispatch(name: str, words: Sequence[str]) -> int:
     from clvet.compute.errors import DeviceError
 
     try:

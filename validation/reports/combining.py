@@ -9,6 +9,7 @@ from clvet.validation.reports.report import BAD, Report
 from clvet.validation.selection import Shard
 from clvet.validation.verdict import Outcome
 
+_MISSING = "no report of shard "
 _BEST_FIRST = (Outcome.PASSED, Outcome.WEAK, Outcome.SKIPPED, Outcome.KNOWN, Outcome.FAILED, Outcome.CRASHED)
 
 
@@ -24,7 +25,7 @@ def merge(named: Sequence[tuple[str, Report]]) -> Report:
             owner = owners.setdefault((verdict.suite, verdict.id, str(report.station_of(verdict))), index)
             if owner != index and verdict.status is not Outcome.SKIPPED:
                 raise UsageError(
-                    f"{named[owner][0]} and {name} both hold {verdict.id}; to compare two runs, use --baseline"
+                    f"{named[owner][0]} and {name} both hold {verdict.id}; to compare runs, use --baseline"
                 )
         # Stations of different reports may have one label, and still differ in target or driver.
         labels = {}
@@ -45,9 +46,6 @@ def merge(named: Sequence[tuple[str, Report]]) -> Report:
     _check_shards(merged, named)
     merged.verdicts.sort(key=lambda verdict: (verdict.suite, verdict.id))
     return merged
-
-
-_MISSING = "no report of shard "
 
 
 def _check_shards(merged: Report, named: Sequence[tuple[str, Report]]) -> None:

@@ -87,7 +87,7 @@ def _entry(table: dict[str, Any], name: str, number: int) -> KnownFailure:
             raise UsageError(f"{place}: {key} must be {_TYPE_NAMES[_TYPES[key]]}")
     if not (reason := table.get("reason", "").strip()):
         raise UsageError(f"{place} needs a reason")
-    if not table.keys() - {"reason", "hangs"}:
+    if not any(table.get(key) for key in ("operator", "axes", *_PATTERNS)):
         raise UsageError(f"{place} would match every case; give it axes, an operator, a device or a driver")
     try:
         named = [operator_named(table["operator"].strip().lower())] if "operator" in table else operators()

@@ -18,7 +18,7 @@ from clvet.validation.running.settings import Settings
 from clvet.validation.verdict import Outcome, Verdict
 
 DIAGNOSED = 4
-"""How many failures a worker diagnoses for each suite, kernel and type: the first alone would all be alike."""
+"""Failures that a worker diagnoses for each suite, kernel and type. A run's first few would be alike."""
 
 RECHECKED = 8
 """After so many failures in a row were confirmed in a new process, the target is taken to be simply wrong."""

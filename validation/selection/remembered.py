@@ -7,6 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +42,7 @@ def expand_all(suites: Sequence[Suite], target: Target) -> list[Expansion]:
 def _sources() -> bytes:
     digest = hashlib.sha256(f"{sys.version} {np.__version__}".encode())
     for package in _PACKAGES:
-        for path in sorted(Path(sys.modules[f"clvet.{package}"].__path__[0]).rglob("*")):
+        for path in sorted(Path(import_module(f"clvet.{package}").__path__[0]).rglob("*")):
             if path.suffix in (".py", ".cl", ".h", ".toml"):
                 digest.update(path.name.encode() + path.read_bytes())
     return digest.digest()

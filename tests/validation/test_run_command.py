@@ -1,0 +1,227 @@
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import wayward
+from wayward import case_id, read, write_cases
+
+from clvet.validation.cli import main
+
+TARGET = ["--target", wayward.__file__]
+EXAMPLE = Path(__file__).parents[2] / "examples" / "my_suite.py"
+HEADER = """
+import pytest
+from clvet.datasets import make
+from clvet.fixtures import PoolingFixture
+from clvet.validation import Mode, data_test_case, validate
+
+def widths(*values):
+    return make("kind", ["max"]) * make("window", [2]) * make("shape", [(1, 2, 3, w) for w in values])
+"""
+MIXED = f"""{HEADER}
+@data_test_case(PoolingFixture, Mode.PRECOMMIT, widths(5, 6, 6, {wayward.WRONG}))
+@data_test_case(PoolingFixture, Mode.NIGHTLY, widths(7))
+def test_plain(run, tmp_path):
+    assert tmp_path.is_dir()
+    validate(run)
+
+@data_test_case(PoolingFixture, Mode.PRECOMMIT, widths(8))
+def test_forgetful(run):
+    pass
+
+@pytest.mark.skip(reason="not today")
+@data_test_case(PoolingFixture, Mode.PRECOMMIT, widths(9))
+def test_skipped(run):
+    validate(run)
+
+@pytest.mark.xfail(reason="a bug")
+@data_test_case(PoolingFixture, Mode.PRECOMMIT, widths({wayward.RAISE}))
+def test_expected(run):
+    validate(run)
+
+@data_test_case(PoolingFixture, Mode.NIGHTLY, widths(10))
+def test_nightly(run):
+    validate(run)
+"""
+BROKEN = """
+from clvet.compute import Kernel
+
+class Broken(Kernel):
+    source = "broken.cl"
+    entry = "broken"
+"""
+MIXED_SUMMARY = {"passed": 2, "failed": 2, "crashed": 0, "skipped": 1, "weak": 0, "known": 1}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def python(*words):
+    return subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True, check=False)
+
+
+def statuses(report="r.json"):
+    return {case["id"]: case["status"] for case in read(report)["cases"]}
+
+
+def test_a_run_goes_on_past_many_crashes_and_a_hang(folder, capsys):
+    widths = [*[wayward.SEGFAULT] * 22, wayward.HANG, 5, wayward.WRONG, wayward.RAISE, wayward.SKIP]
+    words = ["run", write_cases(folder / "c.csv", widths), *TARGET, "-n0", "--timeout=0.5"]
+    assert main([*words, "--json=out/r.json", "--junit=r.xml", "--html=r.html"]) == 1
+    report = read("out/r.json")
+    assert report["summary"] == {"passed": 1, "failed": 2, "crashed": 23, "skipped": 1, "weak": 0, "known": 0}
+    assert all(case.get("reason") for case in report["cases"] if case["status"] != "passed")
+    counts = ElementTree.parse("r.xml").getroot().attrib
+    assert [counts[key] for key in ("tests", "failures", "errors", "skipped")] == ["27", "2", "23", "1"]
+    assert "<b>no</b>" not in Path("r.html").read_text()
+    assert "Cause 1 of 4, 22 cases" in capsys.readouterr().out
+
+
+def test_the_printed_command_reruns_the_failure_alone(folder, capsys):
+    suite = folder / "it's $mine.py"
+    suite.write_text(MIXED)
+    assert main(["run", suite.name, *TARGET, "-n0", "--seed=7", "--json=r.json"]) == 1
+    assert read("r.json")["summary"] == MIXED_SUMMARY
+    lines = capsys.readouterr().out.splitlines()
+    assert any("got " in line and "expected " in line for line in lines)
+    command = next(line for line in lines if "rerun:" in line and case_id(wayward.WRONG) in line)
+    assert main([*shlex.split(command)[2:], "--json=again.json"]) == 1
+    (again,) = read("again.json")["cases"]
+    assert again["worst"] == next(c for c in read("r.json")["cases"] if c["id"] == again["id"])["worst"]
+
+
+def test_x_stops_and_lf_takes_up_the_failures(folder, monkeypatch):
+    monkeypatch.setenv("CLVET_CACHE_DIR", str(folder / "cache"))
+    words = ["run", write_cases(folder / "c.csv", [5, wayward.WRONG, 6]), *TARGET, "-n0", "--json=r.json"]
+    assert main([*words, "-x"]) == 1
+    assert read("r.json")["unrun"] == [case_id(6)]
+    assert main([*words, "--lf"]) == 1
+    assert statuses() == {case_id(wayward.WRONG): "failed"}
+
+
+def test_known_failures_are_known_and_a_stale_entry_fails_the_run(folder, capsys):
+    entry = '[[failure]]\nreason = "{}"\naxes.shape = "1x2x3x{}"\n'.format
+    known = "version = 1\n" + entry("wrong", wayward.WRONG) + entry("stuck", wayward.HANG) + "hangs = true\n"
+    cases = write_cases(folder / "c.csv", [5, wayward.WRONG, wayward.HANG])
+    words = ["run", cases, *TARGET, "-n0", "--known-failures=k.toml", "--json=r.json"]
+    Path("k.toml").write_text(known + entry("elsewhere", 5) + 'driver = "NVIDIA 5*"')
+    assert main(words) == 0
+    assert statuses() == {case_id(5): "passed", case_id(101): "known", case_id(103): "skipped"}
+    Path("k.toml").write_text(known + entry("mended", 5))
+    assert main(words) == 1
+    assert "known failure 3 (mended) passes" in capsys.readouterr().out
+
+
+def test_shards_merge_into_the_whole_run(folder, capsys):
+    words = ["run", write_cases(folder / "c.csv", [5, 6, 7, 8, 9]), *TARGET, "-n0", "--no-isolation"]
+    assert [main([*words, f"--shard={n}/2", f"--json={n}.json"]) for n in (1, 2)] == [0, 0]
+    assert main(["report", "1.json", "2.json", "--json=r.json", "--baseline=1.json"]) == 0
+    assert statuses() == {case_id(width): "passed" for width in range(5, 10)}
+    assert "2 added" in capsys.readouterr().out
+    assert main(["report", "1.json"]) == 1
+    assert "no report of shard 2/2" in capsys.readouterr().out
+    assert main(["report", "1.json", "1.json"]) == 2
+
+
+def test_a_remote_worker_on_loopback_shares_the_cases_with_a_local_one(folder):
+    (folder / "remote").mkdir()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        serve = (
+            "import socket, sys, execnet.script.socketserver as s, execnet.gateway_base as g;"
+            "s.execmodel = g.get_execmodel('thread'); s.startserver(socket.socket(fileno=int(sys.argv[1])))"
+        )
+        command = [sys.executable, "-c", serve, str(listener.fileno())]
+        with subprocess.Popen(command, pass_fds=[listener.fileno()], cwd=folder / "remote") as server:
+            try:
+                remote = f"--tx=socket=127.0.0.1:{listener.getsockname()[1]}"
+                cases = write_cases(folder / "c.csv", [5, 6, 7, 8, 9, wayward.SEGFAULT])
+                assert main(["run", cases, *TARGET, remote, "-n1", "--json=r.json"]) == 1
+            finally:
+                server.kill()
+    assert statuses() == {case_id(w): "passed" for w in range(5, 10)} | {case_id(wayward.SEGFAULT): "crashed"}
+
+
+def test_the_example_passes_on_two_devices_whatever_pytest_settings_are_about(folder, monkeypatch):
+    shutil.copy(EXAMPLE, folder)
+    Path("pytest.ini").write_text("[pytest]\naddopts = --no-such-option")
+    Path("conftest.py").write_text("raise SystemExit(9)")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--no-such-option")
+    assert main(["run", "my_suite.py", "-n2", "--device=cpu", "--device=CPU", "--json=r.json"]) == 0
+    report = read("r.json")
+    assert report["summary"]["passed"] == len(report["cases"]) > 8
+    assert sorted(station["option"] for station in report["stations"]) == ["CPU", "cpu"]
+
+
+def test_plain_pytest_gives_the_same_verdicts_and_has_lf(folder):
+    Path("test_mixed.py").write_text(MIXED)
+    words = ["-m", "pytest", "--disable-plugin-autoload", "-pclvet.validation.plugin", "-pxdist.plugin"]
+    words += [f"--clvet-target={wayward.__file__}", "--clvet-json=r.json"]
+    first = python(*words, "-n1")
+    assert first.returncode == 1, first.stdout
+    assert read("r.json")["summary"] == MIXED_SUMMARY
+    assert f"test_mixed.py::test_plain[{case_id(wayward.WRONG)}]" in first.stdout
+    python(*words, "--lf", "--clvet-mode=nightly", "-k", case_id(wayward.WRONG))
+    assert statuses() == {case_id(wayward.WRONG): "failed"}
+
+
+def test_the_plugin_is_light_until_it_meets_a_suite():
+    check = "{'numpy', 'pyopencl'} & set(sys.modules)"
+    Path("test_other.py").write_text(f"import sys\ndef test_light(): assert not {check}")
+    done = python("-m", "pytest", "--disable-plugin-autoload", "-pclvet.validation.plugin", "--clvet-seed=1")
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["missing.py"], "missing.py does not exist"),
+        (["--case", case_id(5), "--device", "no such chip"], "no OpenCL device matches 'no such chip'"),
+        (["--case", case_id(5), "-k", "avg"], "no case is selected"),
+        (["--case", case_id(5), "-k", "a and"], "cannot be read"),
+        (["--case", case_id(5) + "/strid:2"], "did you mean 'stride'"),
+        (["--case", case_id(5), "--json", "."], "cannot be written"),
+        (["a.csv", "--json", "a.csv"], "is an input"),
+        (["--case", case_id(wayward.SKIP), *TARGET, "--no-isolation"], "no case ran"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2(words, cause, capsys):
+    assert main(["run", *words]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+
+
+@pytest.mark.parametrize("option", ["--shard=3/2", "--timeout=0", "--repeat=0", "-n-1", "--mode=weekly"])
+def test_a_bad_option_is_named(option, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["run", option])
+    (line,) = capsys.readouterr().err.splitlines()
+    assert f"argument {option.partition('=')[0].removesuffix('-1')}" in line
+
+
+def test_a_tensor_too_large_for_the_device_is_refused_before_it_is_filled(capsys):
+    assert main(["run", "--case", "pool/kind:max/window:2x2/shape:4096x4096x1024x1024"]) == 1
+    assert "is too large for" in capsys.readouterr().out
+
+
+def test_a_failed_build_prints_its_log_once(folder, capsys):
+    Path("broken.cl").write_text("kernel void broken(global float *src) { no_such_name = 1; }")
+    Path("broken.py").write_text(BROKEN)
+    assert main(["run", write_cases(folder / "c.csv", list(range(5, 25))), "--target=broken.py", "-n0"]) == 1
+    out = capsys.readouterr().out
+    assert out.count("undeclared identifier 'no_such_name'") == 1
+    assert "20 failed" in out
+
+
+def test_devices_names_a_default_that_works(capsys):
+    assert main(["devices"]) == 0
+    out = capsys.readouterr().out
+    assert out.count("(default)") == 1
+    assert "builds and runs" in out

@@ -1,0 +1,176 @@
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from clvet.datasets import make
+from clvet.fixtures import Case, Description, OpenCLTarget, PoolingFixture
+from clvet.validation import Mode
+from clvet.validation.cli import main
+from clvet.validation.errors import UsageError
+from clvet.validation.running import KnownFailures
+from clvet.validation.selection import Entry, Shard, Suite, expand, remembered, select
+
+BASE = make("shape", [(1, 2, 5, 5)]) * make("window", [2])
+SUITE = Suite("mine", PoolingFixture, Mode.PRECOMMIT, BASE * make("kind", ["max", "avg"]))
+HEADER = """
+from clvet.datasets import make
+from clvet.fixtures import PoolingFixture
+from clvet.validation import *
+base = make("shape", [(1, 2, 5, 5)]) * make("window", [2])
+"""
+
+
+def suite_file(folder, *suites):
+    text = "".join(
+        f"@data_test_case(PoolingFixture, Mode.PRECOMMIT, {dataset})\ndef test_{n}(run):\n    {body}\n"
+        for n, (dataset, body) in enumerate(suites)
+    )
+    (folder / "mine.py").write_text(HEADER + text)
+    return str(folder / "mine.py")
+
+
+def test_refused_rows_are_removed_beneath_a_covering_array():
+    kinds, types = ["max", "avg", "l2"], ["float32", "int8"]
+    dataset = BASE * make("kind", kinds) * make("dtype", types) * make("layout", ["nchw", "nhwc"])
+    expansion = expand(replace(SUITE, dataset=dataset.covering(2)), OpenCLTarget())
+    texts = [entry.case.texts for entry in expansion.entries]
+    assert len({(text["kind"], text["layout"]) for text in texts}) == 6
+    assert len({(text["kind"], text["dtype"]) for text in texts}) == 5
+    assert list(expansion.removed) == ["l2-on-integers"]
+
+
+def test_a_case_runs_once_for_each_way_of_judging_it(tmp_path):
+    dataset = "base * make('kind', ['max'])"
+    bodies = ["validate(run)", "'Documented.'; validate(run)", "validate(run, AbsoluteTolerance(1))"]
+    bodies.append("validate(run, AbsoluteTolerance(2))")
+    selection = select([suite_file(tmp_path, *((dataset, body) for body in bodies))])
+    assert [entry.suite.name for entry in selection.entries] == [
+        "mine::test_0",
+        "mine::test_2",
+        "mine::test_3",
+    ]
+    assert [entry.suite.name for entry in selection.duplicates] == ["mine::test_1"]
+
+
+def test_cases_are_ordered_by_program(tmp_path):
+    dataset = "base * make('stride', [1, 2]) * make('kind', ['max', 'avg']) * make('kernel', ['plain'])"
+    first, second, third, fourth = (
+        e.programs for e in select([suite_file(tmp_path, (dataset, "0"))]).entries
+    )
+    assert first == second != third == fourth
+
+
+@pytest.mark.parametrize(
+    ("dataset", "cause"),
+    [
+        ("base", "mine::test_0: pool needs the axis 'kind'"),
+        ("base * make('kind', ['max']) * make('strid', [1])", "did you mean 'stride'"),
+        ("base * base", r"mine\.py:6: .*'?(shape|window)"),
+        ("base * make('kind', ['l2']) * make('dtype', ['int8'])", r"no case that can run\n.*l2-on-integers"),
+        ("base * make('stride', range(1, 10**4)) * make('padding', range(10**4))", "covering.*--shard"),
+    ],
+)
+def test_a_bad_suite_is_named_with_its_cause(tmp_path, dataset, cause):
+    with pytest.raises(UsageError, match=cause):
+        select([suite_file(tmp_path, (dataset, "validate(run)"))])
+
+
+def test_a_case_file_lists_every_row(tmp_path, capsys):
+    rows = ["pool,max,2,1x1x4x4,float32"] * 2 + ["pool,l2,2,1x1x4x4,int8"] * 2
+    (tmp_path / "c.csv").write_text("\n".join(["operator,kind,window,shape,dtype", *rows]))
+    assert main(["list", str(tmp_path / "c.csv")]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[:2] == ["pool/kind:max/window:2x2/shape:1x1x4x4"] * 2
+    assert ["# skipped" in line and "l2-on-integers" in line for line in lines[2:]] == [True, True]
+
+
+def test_count_says_what_a_file_adds(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("clvet.validation.cli.list.shipped_suites", lambda: [SUITE])
+    dataset = "base * make('kind', ['max', 'max', 'l2']) * make('dtype', ['float32', 'int8'])"
+    assert main(["list", "--count", suite_file(tmp_path, (dataset, "validate(run)"))]) == 0
+    out = capsys.readouterr().out
+    assert out.splitlines()[1].split() == ["mine::test_0", "precommit", "3", "3", "2", "0", "1"]
+    assert "adds 2 cases" in out
+    assert "pool/kind:max/window:2x2/shape:1x2x5x5 is in mine" in out
+
+
+def test_shipped_cases_are_remembered_until_a_source_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLVET_CACHE_DIR", str(tmp_path))
+    suites, calls = [replace(SUITE, module="shipped")], []
+    monkeypatch.setattr(remembered, "expand", lambda *args: calls.append(args) or expand(*args))
+    first = remembered.expand_all(suites, OpenCLTarget())
+    assert (remembered.expand_all(suites, OpenCLTarget()), len(calls)) == (first, 1)
+    monkeypatch.setattr(remembered, "_sources", lambda: b"edited")
+    assert (remembered.expand_all(suites, OpenCLTarget()), len(calls)) == (first, 2)
+    (stored,) = tmp_path.iterdir()
+    stored.write_bytes(stored.read_bytes()[:-5])
+    assert (remembered.expand_all(suites, OpenCLTarget()), len(calls)) == (first, 3)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.lists(st.integers(1, 40), min_size=1, max_size=30), st.integers(1, 6))
+def test_shards_are_disjoint_complete_balanced_and_keep_programs_whole(sizes, count):
+    entries = [Entry(SUITE, f"{p}/{n}", (str(p),)) for p, size in enumerate(sizes) for n in range(size)]
+    parts = [Shard(number, count).take(entries) for number in range(1, count + 1)]
+    assert Counter(entry for part in parts for entry in part) == Counter(entries)
+    share = -(-len(entries) // count)
+    spread = Counter(key for part in parts for key in {entry.programs for entry in part})
+    assert all(spread[(str(p),)] == 1 for p, size in enumerate(sizes) if size <= share)
+    assert max(map(len, parts)) - min(map(len, parts)) <= max(4, *sizes)
+
+
+def known(body):
+    (entry,) = KnownFailures.parse(f"version = 1\n[[failure]]\nreason = 'why'\n{body}", "k.toml").entries
+    return entry
+
+
+@pytest.mark.parametrize(
+    ("body", "matches"),
+    [
+        ("axes.window = 3", True),
+        ("axes.window = [[3, 2], '2x2']", False),
+        ("axes = {Kind = ['MAX', 'avg'], dtype = 'qasymm8', layout = 'bfyx'}", True),
+        ("axes = {kind = 'max', dtype = 'int8'}", False),
+        ("axes.kernel = 'rows'", True),
+        ("axes.kernel = 'plain'", False),
+        ("axes.antialias = false", False),
+        ("operator = 'pool'", True),
+    ],
+)
+def test_a_known_failure_matches_by_value(body, matches):
+    case = Case.parse("pool/kind:max/window:3x3/shape:1x1x4x4/dtype:qasymm8")
+    assert known(body).matches(case, "rows") is matches
+
+
+def test_a_known_failure_applies_by_pattern():
+    where = Description("opencl", "NVIDIA H100", "NVIDIA CUDA 580.65")
+    assert known("device = 'h100'\ndriver = '580.*'").applies_to(where)
+    assert not known("device = 'h100'\ndriver = '570.*'").applies_to(where)
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("", "every case"),
+        ("axes = {}", "every case"),
+        ("kind = 'max'", "unknown key 'kind'"),
+        ("axes.knid = 'max'", "no axis 'knid'"),
+        ("axes.dtype = 'float8'", "dtype cannot be 'float8'"),
+        ("hangs = 'yes'", "true or false"),
+        ("axes = ", "k.toml: Invalid value"),
+    ],
+)
+def test_a_bad_known_failure_is_refused(body, cause):
+    with pytest.raises(UsageError, match=cause):
+        known(body)
+
+
+def test_a_known_failures_file_needs_its_version_and_may_have_a_bom(tmp_path: Path):
+    (tmp_path / "k.toml").write_bytes(b"\xef\xbb\xbfversion = 1\r\n")
+    assert KnownFailures.parse(KnownFailures.read_text(tmp_path / "k.toml"), "k").entries == ()
+    with pytest.raises(UsageError, match="version = 1"):
+        KnownFailures.parse("version = 2", "k")
