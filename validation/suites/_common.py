@@ -86,6 +86,9 @@ exact_chains = make(
 """Exact on coarse data, so that the rule for ties decides the result."""
 chains = post_ops.single + post_ops.chains + exact_chains + make("post_ops", ["min_full+max_full+sum+sum_-2"])
 
+operand_chains = make("post_ops", ["none", "none", "add_channel", "mul_full+sum"])
+"""For suites about where tensors lie: operands and an old destination must be found too."""
+
 views = make(
     "view",
     [

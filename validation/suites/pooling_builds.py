@@ -9,8 +9,8 @@ from clvet.validation.judge import validate
 from clvet.validation.suite import Mode, data_test_case
 from clvet.validation.suites import _common as common
 from clvet.validation.suites import _windows as windows
-from clvet.validation.suites._common import claimed, drawn, each, forced, one, spelt, suite
-from clvet.validation.suites.pooling import KERNELS, kinds, operand_chains, sources, usual
+from clvet.validation.suites._common import claimed, drawn, each, forced, one, operand_chains, spelt, suite
+from clvet.validation.suites._pooling import KERNELS, kinds, sources, usual
 
 CPU, GPU = one(tuning="cpu"), one(tuning="gpu")
 tunings = CPU + GPU

@@ -9,7 +9,7 @@ from clvet.validation.judge import validate
 from clvet.validation.suite import Mode, data_test_case
 from clvet.validation.suites import _common as common
 from clvet.validation.suites import _sizes as sizes
-from clvet.validation.suites._common import drawn, each, forced, one, suite
+from clvet.validation.suites._common import drawn, each, forced, one, operand_chains, suite
 
 KERNELS = tuple(Resample.kernels)
 ANTIALIASING = tuple(kernel for kernel in KERNELS if kernel.name in ("plain", "separable"))
@@ -18,7 +18,6 @@ ANTIALIASING = tuple(kernel for kernel in KERNELS if kernel.name in ("plain", "s
 sources = types.every + rows(
     {"dtype": name, "dst_dtype": name} for name in ("qasymm8", "int8", "int16", "int32")
 )
-operand_chains = make("post_ops", ["none", "none", "add_channel", "mul_full+sum"])
 
 
 def kinds(kernel: Kernel[Any]) -> Dataset:
@@ -122,7 +121,11 @@ def test_fills(run: Run) -> None:
     Mode.PRECOMMIT,
     each(
         (common.conversions + common.wide_quantized) * make("kind", ["nearest", "linear"]),
-        forced(KERNELS[0]) * sizes.usual * common.ties * make("fill", ["random", "extremes", "ties"]),
+        one(kernel="plain")
+        * layouts.every
+        * sizes.usual
+        * common.ties
+        * make("fill", ["random", "extremes", "ties"]),
     ),
 )
 @drawn(
@@ -194,7 +197,7 @@ def test_concatenation(run: Run) -> None:
     validate(run)
 
 
-unforced = layouts.every * sources * kinds(KERNELS[0]) * sizes.coordinates * common.fills
+unforced = layouts.every * sources * kinds(ANTIALIASING[0]) * sizes.coordinates * common.fills
 # Those of a plain function with default options, so that such a target gets many cases.
 basic = make("kind", ["nearest", "linear"]) * (shapes.small + shapes.unit) * sizes.sizes_2d * common.fills
 

@@ -9,8 +9,8 @@ from clvet.validation.judge import validate
 from clvet.validation.suite import Mode, data_test_case
 from clvet.validation.suites import _common as common
 from clvet.validation.suites import _sizes as sizes
-from clvet.validation.suites._common import drawn, forced, one, spelt, suite
-from clvet.validation.suites.resampling import KERNELS, all_kinds, kinds, operand_chains, sources
+from clvet.validation.suites._common import drawn, forced, one, operand_chains, spelt, suite
+from clvet.validation.suites.resampling import KERNELS, all_kinds, kinds, sources
 
 CPU, GPU = one(tuning="cpu"), one(tuning="gpu")
 tunings = CPU + GPU
