@@ -19,12 +19,11 @@ kernel void copy_4x16(global const uint4 *restrict src, global uint4 *restrict d
 }
 
 // An ordinary store makes a CPU read the line first, which this one spares it.
-// In 16-byte pieces, since LLVM 14 can abort on wider ones.
 kernel void copy_64_streaming(global const uint4 *restrict src, global uint4 *restrict dst)
 {
     const size_t first = get_global_id(0) * 4;
     for (size_t at = first; at < first + 4; ++at) {
-#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#if defined(__clang__) && !defined(__NV_CL_C_VERSION) && (defined(__x86_64__) || defined(__aarch64__))
         __builtin_nontemporal_store(src[at], dst + at);
 #else
         dst[at] = src[at];

@@ -59,6 +59,8 @@ def _scatter(rng: np.random.Generator, distinct: int, total: int) -> Array:
     """Indices with no period, in which neighbours differ, so that no regular misplacement goes unseen."""
     steps = rng.integers(1, max(distinct, 2), total)
     steps[:distinct] = 1
+    # Chance alone could let a short batch repeat its start.
+    steps[distinct : distinct + 1] = max(1, distinct - 1)
     return (np.cumsum(steps) - 1) % distinct
 
 

@@ -32,12 +32,12 @@ class Plan:
     command: str = ""
 
 
-def run(plan: Plan, progress: Callable[[str], None]) -> Results:
-    """After Ctrl-C, the results hold the rows that were done."""
+def run(plan: Plan, progress: Callable[[str], None], save: Callable[[Results], None]) -> Results:
+    """`save` gets the results after each row, so that a kernel that kills the process loses no others."""
     with ExitStack() as stack:
         info = plan.device.info
         workers = [stack.enter_context(closing(Worker(name, plan.method, info.name))) for name in plan.peers]
-        return _Session(plan, progress).run(workers)
+        return _Session(plan, progress).run(workers, save)
 
 
 class _Session:
@@ -51,24 +51,26 @@ class _Session:
         self._empty: dict[str, float] = {}
         self._enqueue: dict[str, float] = {}
 
-    def run(self, workers: Sequence[Worker]) -> Results:
-        plan, info = self._plan, self._plan.device.info
+    def run(self, workers: Sequence[Worker], save: Callable[[Results], None]) -> Results:
+        rows = self._plan.rows
         for worker in workers:
             self._start(worker)
         self._progress("measuring the copy rate")
         self._measure_floor()
         timings: list[Timing] = []
         with suppress(KeyboardInterrupt):
-            for row in plan.rows:
+            for number, row in enumerate(rows, 1):
+                self._progress(f"[{number}/{len(rows)}] {row.label}")
                 timings.append(self._time(row, workers))
-                done = timings[-1]
-                outcome = f"{done.ms:.4f} ms" if done.ms else f"{done.status}: {done.reason}"
-                self._progress(f"[{len(timings)}/{len(plan.rows)}] {row.label}: {outcome}")
+                save(self._results(timings))
             # The rows may have warmed the device, or a neighbour may have left.
             with suppress(cl.Error, DeviceError):
                 self._measure_floor()
                 self._enqueue = self._timer.enqueue_us(small_case())
-        rate = max(self._rates.values())
+        return self._results(timings)
+
+    def _results(self, timings: Sequence[Timing]) -> Results:
+        plan, info, rate = self._plan, self._plan.device.info, max(self._rates.values())
         return Results(
             device=info.name,
             driver=f"{info.platform} {info.driver}",

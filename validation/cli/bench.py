@@ -47,9 +47,18 @@ def main(args: argparse.Namespace) -> int:
     Outputs(args.json, html=args.chart).check([*args.files, *filter(None, (args.compare, args.load))])
     if args.load and (args.files or args.benchdnn or args.case or args.keyword):
         raise UsageError("--load shows a saved run whole, so it takes no files, --case or -k")
-    results = Results.read(args.load) if args.load else session.run(_plan(args), _progress)
-    if args.json:
-        args.json.write_text(results.to_json(), encoding="utf-8")
+
+    def save(results: Results) -> None:
+        if args.json:
+            args.json.write_text(results.to_json(), encoding="utf-8")
+
+    def checkpoint(results: Results) -> None:
+        # A pipe cannot be written over.
+        if args.json and (args.json.is_file() or not args.json.exists()):
+            save(results)
+
+    results = Results.read(args.load) if args.load else session.run(_plan(args), _progress, checkpoint)
+    save(results)
     if args.chart:
         args.chart.write_text(chart(results), encoding="utf-8")
     print((tables.markdown if args.markdown else tables.plain)(results, earlier), end="")

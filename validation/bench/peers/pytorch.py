@@ -1,6 +1,7 @@
 """PyTorch: eager on a CPU, and eager or compiled on CUDA."""
 
 import ctypes
+import gc
 import os
 import platform
 from collections.abc import Callable, Iterator, Sequence
@@ -38,6 +39,8 @@ class Eager(Peer):
         else:
             torch.set_num_threads(method.threads)
             _keep_freed_memory()
+        # Spares each row's collection a walk over all of torch.
+        gc.freeze()
 
     def versions(self) -> dict[str, str]:
         return {"torch": str(torch.__version__)}
