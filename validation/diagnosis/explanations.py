@@ -1,0 +1,55 @@
+"""Finds the operator's other readings under which a failed output would be right."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from clvet.compute.dtypes import Array
+from clvet.fixtures import Alternative, Run
+from clvet.validation.diagnosis.wrong import wrong_elements
+
+ENOUGH = 3
+"""A reading that predicts fewer wrong elements than this may fit by chance."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A reading under which every element of the first wrong output passes."""
+
+    label: str
+    declaration: str
+    predicted: int
+    """The wrong elements at which the reading rules the right value out. With none, it is merely looser."""
+
+
+@np.errstate(all="ignore")
+def fits(run: Run, labels: Collection[str] | None = None) -> list[Fit]:
+    """In the operator's order. With `labels`, only those readings are tried."""
+    found: dict[str, Fit] = {}
+    if wrong := wrong_elements(run):
+        name = next(iter(wrong))
+        for reading in run.case.fixture.alternatives(run.case):
+            if labels is None or reading.label in labels:
+                fit = _fit(reading, run, name, wrong[name])
+                if fit and fit.predicted >= found.get(fit.label, fit).predicted:
+                    found[fit.label] = fit
+    return list(found.values())
+
+
+def narrowed(candidates: list[Fit], others: Iterable[Run]) -> list[Fit]:
+    """Adds the evidence of further runs. One that no candidate explains may show a second fault."""
+    for run in others:
+        again = {fit.label: fit.predicted for fit in fits(run, [fit.label for fit in candidates])}
+        if any(again.get(fit.label) for fit in candidates if fit.predicted):
+            kept = (fit for fit in candidates if fit.label in again)
+            candidates = [replace(fit, predicted=fit.predicted + again[fit.label]) for fit in kept]
+    return candidates
+
+
+def _fit(reading: Alternative, run: Run, name: str, wrong: Array) -> Fit | None:
+    bound = reading.bounds(run.inputs, run.arithmetic).get(name)
+    if bound is None or bound.expected.shape != wrong.shape or not bound.contains(run.outputs[name]).all():
+        return None
+    predicted = wrong & ~bound.contains(run.bounds[name].expected)
+    return Fit(reading.label, reading.declaration, int(np.count_nonzero(predicted)))

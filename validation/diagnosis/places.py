@@ -1,0 +1,102 @@
+"""Names the part of an (N, C, *spatial) output to which its wrong elements keep."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from clvet.compute.dtypes import Array
+
+_VECTORS = (2, 4, 8, 16, 32)
+_TILES = (4, 8, 16, 32, 64, 128, 256)
+_WIDEST_BORDER = 4
+
+# A region is named only if as many scattered errors would keep to it this rarely,
+_CHANCE = 0.05
+# and they reach this share of it: a rare input spoils a few planes or positions anywhere.
+_LEAST_FILLED = 0.5
+
+
+@dataclass(frozen=True)
+class _Region:
+    name: str
+    detail: str
+    cells: Array
+
+
+def places(wrong: Array) -> list[str]:
+    if wrong.all():
+        return ["every element is wrong"] if wrong.size > 1 else []
+    if wrong.ndim < 3:
+        return []
+    planes, positions = wrong.any(tuple(range(2, wrong.ndim))), wrong.any((0, 1))
+    count = int(np.count_nonzero(wrong))
+    families = (
+        (planes, _batches(*planes.shape)),
+        (planes, _channels(*planes.shape)),
+        (positions, _positions(positions.shape)),
+    )
+    return [line for hit, regions in families for line in _tightest(hit, regions, count)]
+
+
+def _tightest(hit: Array, regions: Iterator[_Region], count: int) -> list[str]:
+    """Regions with the same cells cannot be told apart, so all their names are given."""
+    best: list[_Region] = []
+    least = hit.size
+    for region in regions:
+        cells = np.broadcast_to(region.cells, hit.shape)
+        size = int(np.count_nonzero(cells))
+        if size <= least and size < hit.size and not (hit & ~cells).any():
+            best, least = [*best, region] if size == least else [region], size
+    if not best or (least / hit.size) ** count > _CHANCE or np.count_nonzero(hit) < _LEAST_FILLED * least:
+        return []
+    # Of several widths that give the same cells, the last is the widest.
+    details = {region.name: region.detail for region in best}
+    return [f"wrong only {name} ({detail})" for name, detail in details.items()]
+
+
+def _batches(batch: int, channels: int) -> Iterator[_Region]:
+    index = np.arange(batch)[:, None]
+    yield _Region("in later batches", f"all but the first of {batch}", index > 0)
+    yield _Region("in the first batch", f"of {batch}", index == 0)
+    if batch > 2:
+        yield _Region("in the last batch", f"of {batch}", index == batch - 1)
+
+
+def _channels(batch: int, channels: int) -> Iterator[_Region]:
+    index = np.arange(channels)
+    for lanes in _VECTORS:
+        if channels > lanes:
+            if rest := channels % lanes:
+                detail = f"the last {rest} of {channels}, past a multiple of {lanes}"
+                yield _Region("in leftover channels", detail, index >= channels - rest)
+            yield _Region("in later channels", f"from {lanes} on, of {channels}", index >= lanes)
+    yield _Region("in later channels", f"from 1 on, of {channels}", index > 0)
+    yield _Region("in the first channel", f"of {channels}", index == 0)
+    yield _Region("in the last channel", f"of {channels}", index == channels - 1)
+
+
+def _positions(shape: tuple[int, ...]) -> Iterator[_Region]:
+    grids = np.indices(shape, sparse=True)
+    names = "DHW"[-len(shape) :] if len(shape) <= 3 else [f"axis {2 + n}" for n in range(len(shape))]
+    for width in range(1, _WIDEST_BORDER + 1):
+        axes = [(n, grid, size) for n, grid, size in zip(names, grids, shape, strict=True) if size > width]
+        starts = {name: grid < width for name, grid, _ in axes}
+        ends = {name: grid >= size - width for name, grid, size in axes}
+        both = {name: starts[name] | ends[name] for name, _, size in axes if size > 2 * width}
+        for side, cells in (("start", starts), ("end", ends), ("start and end", both)):
+            for chosen in _subsets(list(cells)):
+                detail = f"{width} deep at the {side} of {', '.join(chosen)}"
+                yield _Region("at the borders", detail, reduce(np.logical_or, (cells[n] for n in chosen)))
+    for name, grid, size in zip(names, grids, shape, strict=True):
+        for tile in _TILES:
+            if size > tile:
+                rest = size % tile or tile
+                detail = f"the last {rest} of {size} along {name}, in tiles of {tile}"
+                yield _Region("in the last tile", detail, grid >= size - rest)
+
+
+def _subsets(names: list[str]) -> Iterator[list[str]]:
+    for bits in range(1, 2 ** len(names)):
+        yield [name for place, name in enumerate(names) if bits >> place & 1]
