@@ -57,7 +57,7 @@ def _entry(table: Any, place: str) -> Iterator[tuple[Key, str]]:
         if not isinstance(table.get(name), str) or not table[name].strip():
             raise UsageError(f"{place} needs a {name}, as text")
     becomes, within, occurrence = table.get("becomes"), table.get("within", ""), table.get("occurrence", 1)
-    changes = becomes if isinstance(becomes, list) else [becomes]
+    changes: list[Any] = becomes if isinstance(becomes, list) else [becomes]
     if not changes or not all(isinstance(change, str) for change in changes):
         raise UsageError(f"{place} needs `becomes`: the changed line, or a list of them")
     if not isinstance(within, str) or type(occurrence) is not int or occurrence < 1:

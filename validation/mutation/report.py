@@ -112,7 +112,7 @@ class Report:
         return lines
 
     def _by_fault(self) -> list[str]:
-        rows = []
+        rows: list[Sequence[str | int]] = []
         for fault in Fault:
             if built := [f for f in self.findings if f.mutant.fault is fault and f.status() != "unbuilt"]:
                 kills = (sum(f.status(method) == "killed" for f in built) for method in self.methods)

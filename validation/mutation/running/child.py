@@ -10,7 +10,17 @@ from clvet.fixtures import OpenCLTarget
 from clvet.validation.errors import UsageError
 from clvet.validation.mutation.outcomes import Fate, Method, Result, customary_case
 from clvet.validation.mutation.running import trials
-from clvet.validation.mutation.running.jobs import Broken, Decided, Done, Job, Phase, Position, Unswitchable
+from clvet.validation.mutation.running.jobs import (
+    Broken,
+    Decided,
+    Done,
+    Job,
+    Phase,
+    Position,
+    Shared,
+    Unswitchable,
+)
+from clvet.validation.mutation.running.switchboard import MOST_MUTANTS
 
 _DEADLINES = (signal.SIGPROF, signal.SIGALRM)
 
@@ -31,12 +41,15 @@ class Child:
         # Children fork from a server that has imported all they need, but has not started OpenCL.
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload([trials.__name__])
-        self._position = self._context.RawArray("i", len(Position._fields))
-        self._arguments = (self._position, target, seed, scratch)
+        runs = {method: self._context.RawArray("i", MOST_MUTANTS) for method in Method}
+        self._shared = Shared(self._context.RawArray("i", len(Position._fields)), runs)
+        self._arguments = (self._shared, target, seed, scratch)
         self._spawn()
 
     def start(self, job: Job) -> None:
         self._work = Assignment(job)
+        for runs in self._shared.runs.values():
+            runs[:] = [0] * MOST_MUTANTS
         self._send()
 
     def receive(self) -> Assignment | None:
@@ -54,10 +67,9 @@ class Child:
                 work.job.alone = indices
             case Broken(reason):
                 work.complaint = reason
-            case Done(runs):
-                work.results |= {
-                    key: Result(Fate.SURVIVED, runs=runs.get(key, 0)) for key in work.job.pending
-                }
+            case Done():
+                for index, method in work.job.pending:
+                    work.results[index, method] = Result(Fate.SURVIVED, runs=self._shared.runs[method][index])
                 return work
         return None
 
@@ -75,7 +87,7 @@ class Child:
         theirs.close()
 
     def _send(self) -> None:
-        self._position[:] = self._work.job.start
+        self._shared.position[:] = self._work.job.start
         try:
             self.connection.send(self._work.job)
         except OSError:
@@ -92,7 +104,7 @@ class Child:
         self._process.join()
         self.connection.close()
         code = self._process.exitcode or 0
-        position = Position(*self._position)
+        position = Position(*self._shared.position)
         if position == work.last_death:
             self._blame(position, -code in _DEADLINES, work.complaint or _ending(code))
             work.last_death = None

@@ -1,8 +1,9 @@
 """What a parent and its child say to each other."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from clvet.compute.launch import Program
 from clvet.fixtures import Case
@@ -30,6 +31,15 @@ class Position(NamedTuple):
     trial: int = 0
     mutant: int = 0
     phase: int = Phase.ORIGINAL
+
+
+class Shared(NamedTuple):
+    """Memory of both processes, which outlasts a child's death."""
+
+    position: Any
+    """The fields of a `Position`."""
+    runs: Mapping[Method, Any]
+    """For each mutant, the cases that executed it."""
 
 
 @dataclass
@@ -67,7 +77,7 @@ class Broken(NamedTuple):
 
 
 class Done(NamedTuple):
-    runs: dict[tuple[int, Method], int]
+    pass
 
 
 Message = Decided | Unswitchable | Broken | Done

@@ -34,22 +34,29 @@ class _Recording:
     def __init__(self, run: Callable[[], cl.Event], tensors: Sequence[Tensor]) -> None:
         self._run = run
         self._queue = tensors[0].device.queue
-        self._buffers = [t.buffer.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT) or t.buffer for t in tensors]
+        self._buffers: list[Any] = [
+            tensor.buffer.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT) or tensor.buffer for tensor in tensors
+        ]
         self._before = self._read()
         self.event = run()
-        self._after = self._read()
+        self._after = [content.tobytes() for content in self._read()]
 
     def repeats(self) -> bool:
-        for buffer, content in zip(self._buffers, self._before, strict=True):
-            cl.enqueue_copy(self._queue, buffer, content)
+        # pyopencl waits for a copy when its event is dropped, so the events are kept until all is queued.
+        writes = [
+            cl.enqueue_copy(self._queue, buffer, content, is_blocking=False)
+            for buffer, content in zip(self._buffers, self._before, strict=True)
+        ]
         self._run()
-        return self._read() == self._after
+        contents = self._read()
+        cl.wait_for_events(writes)
+        return [content.tobytes() for content in contents] == self._after
 
-    def _read(self) -> list[bytes]:
+    def _read(self) -> list[Array]:
         contents = [np.empty(buffer.size, np.uint8) for buffer in self._buffers]
-        for buffer, content in zip(self._buffers, contents, strict=True):
-            cl.enqueue_copy(self._queue, content, buffer)
-        return [content.tobytes() for content in contents]
+        pairs = zip(contents, self._buffers, strict=True)
+        cl.wait_for_events([cl.enqueue_copy(self._queue, *pair, is_blocking=False) for pair in pairs])
+        return contents
 
 
 class RecordingTarget(OpenCLTarget):

@@ -12,6 +12,7 @@ from clvet.compute.launch import Program
 from clvet.validation.mutation.running.replay import SwappedPrograms
 from clvet.validation.mutation.source.mutants import Mutant
 from clvet.validation.mutation.source.planting import Switch, Switched, planted
+from clvet.validation.mutation.source.sites import Form
 
 MOST_MUTANTS = 500
 
@@ -68,8 +69,17 @@ class Switchboard:
             except BuildError as error:
                 if not mutants:
                     raise
-                if len(mutants) == 1 or (blamed := switched.blamed(program, str(error))):
-                    return list(mutants) if len(mutants) == 1 else blamed
-                half = len(mutants) // 2
-                return self._rejected(mutants[:half]) or self._rejected(mutants[half:]) or list(mutants)
+                return self._suspects(mutants, switched.blamed(program, str(error)))
         return []
+
+    def _suspects(self, mutants: Sequence[Mutant], blamed: list[Mutant]) -> list[Mutant]:
+        if len(mutants) == 1:
+            return list(mutants)
+        # A macro that cannot hold the switch causes errors wherever it is used, in innocent mutants too.
+        macros = [mutant for mutant in mutants if mutant.slot and mutant.slot.form is Form.DEFINITION]
+        if guilty := [mutant for mutant in blamed if mutant in macros]:
+            return guilty
+        if 0 < len(macros) < len(mutants) and (guilty := self._rejected(macros)):
+            return guilty
+        half = len(mutants) // 2
+        return blamed or self._rejected(mutants[:half]) or self._rejected(mutants[half:]) or list(mutants)

@@ -4,8 +4,7 @@ import os
 import resource
 import signal
 import time
-from collections import Counter
-from collections.abc import Callable, MutableSequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -25,6 +24,7 @@ from clvet.validation.mutation.running.jobs import (
     Job,
     Message,
     Phase,
+    Shared,
     Subject,
     Unswitchable,
 )
@@ -39,8 +39,8 @@ _BUILD_SECONDS = 300
 _LEAST_WALL_SECONDS = 60
 
 
-def serve(connection: Connection, position: Any, target: OpenCLTarget, seed: int, scratch: str) -> None:
-    """Run jobs until the connection closes. `position` is shared, and tells the parent where a child died."""
+def serve(connection: Connection, shared: Shared, target: OpenCLTarget, seed: int, scratch: str) -> None:
+    """Run jobs until the connection closes."""
     _isolate(scratch)
     recording = RecordingTarget(target)
     with suppress(EOFError):
@@ -48,7 +48,7 @@ def serve(connection: Connection, position: Any, target: OpenCLTarget, seed: int
             _deadline(0)
             job = connection.recv()
             try:
-                _Trials(job, recording, seed, connection.send, position).run()
+                _Trials(job, recording, seed, connection.send, shared).run()
             except Exception as error:
                 connection.send(Broken(str(error) or type(error).__name__))
                 break
@@ -117,15 +117,9 @@ class _Trial:
 
 class _Trials:
     def __init__(
-        self,
-        job: Job,
-        target: RecordingTarget,
-        seed: int,
-        send: Callable[[Message], None],
-        position: MutableSequence[int],
+        self, job: Job, target: RecordingTarget, seed: int, send: Callable[[Message], None], shared: Shared
     ) -> None:
-        self._job, self._target, self._seed, self._send, self._position = job, target, seed, send, position
-        self._runs: Counter[tuple[int, Method]] = Counter()
+        self._job, self._target, self._seed, self._send, self._shared = job, target, seed, send, shared
         self._enter(Phase.ORIGINAL, *job.start[:2])
         switched = [mutant for index, mutant in enumerate(job.mutants) if index not in job.alone]
         self._board = Switchboard(Device.open(target.device), job.programs, switched)
@@ -141,7 +135,7 @@ class _Trials:
             waiting = sorted(i for i, m in job.pending if m is method and (at, i) >= job.start[:2])
             if waiting:
                 self._try_case(at, method, subject, waiting)
-        self._send(Done(dict(self._runs)))
+        self._send(Done())
 
     def _try_case(self, at: int, method: Method, subject: Subject, waiting: list[int]) -> None:
         self._enter(Phase.ORIGINAL, at, waiting[0])
@@ -150,7 +144,7 @@ class _Trials:
         reached = self._board.take_reached()
         for index in waiting:
             if index in self._job.alone or self._job.mutants[index].id in reached:
-                self._runs[index, method] += 1
+                self._shared.runs[method][index] += 1
                 if result := self._try_mutant(at, index, method, trial):
                     self._job.pending.remove((index, method))
                     self._send(Decided(index, method, result))
@@ -184,5 +178,5 @@ class _Trials:
         return Result(Fate.WRONG, trial.case.id, reason) if reason else None
 
     def _enter(self, phase: Phase, trial: int, mutant: int, seconds: float = _BUILD_SECONDS) -> None:
-        self._position[:] = [trial, mutant, phase]
+        self._shared.position[:] = [trial, mutant, phase]
         _deadline(seconds)

@@ -128,7 +128,7 @@ def _names(site: Site, at: int) -> Iterator[Edit]:
         yield Edit(Fault.NARROWED, at, at, name.replace("long", "int"))
     elif axis := _AXIS_IN_NAME.fullmatch(name):
         other = axis[1] + _AXES[axis[2]] + axis[3]
-        if before in (".", "->") or other in site.names:
+        if (before in (".", "->") and name in _AXES) or other in site.names:
             yield Edit(Fault.SWAPPED_AXIS, at, at, other)
 
 

@@ -118,7 +118,7 @@ def _slot(site: Site, edit: Edit) -> Slot | None:
         return Slot(site.form, tokens[0].start, tokens[-1].end)
     changed = tokens[edit.first]
     is_number = changed.kind == "number" and site.form is Form.FRAGMENT
-    return Slot(Form.VALUE, changed.start, changed.end) if is_number else None
+    return Slot(Form.DEFINITION, changed.start, changed.end) if is_number else None
 
 
 def _kept_apart(text: str, start: int, end: int, replacement: str) -> str:

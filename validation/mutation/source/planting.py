@@ -86,7 +86,7 @@ class Switched:
             yield _Insertion(slot.start, f"{{ if ({marks}{chosen} != {min(mutants)}) ", everyone)
             yield _Insertion(slot.end, " }", everyone)
             return
-        cast = "" if slot.form is Form.VALUE else "(void)"
+        cast = "" if slot.form in (Form.VALUE, Form.DEFINITION) else "(void)"
         yield _Insertion(slot.start, f"({marks}", everyone)
         for index, mutant in mutants.items():
             yield _Insertion(

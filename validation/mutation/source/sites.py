@@ -30,6 +30,8 @@ class Form(Enum):
     """A clause of a for loop that is there for its effect."""
     JUMP = auto()
     """A whole return, break or continue that can be left out."""
+    DEFINITION = auto()
+    """A macro's body in parentheses."""
     FRAGMENT = auto()
     """A macro's body that need not be a whole expression."""
     DIRECTIVE = auto()
@@ -82,7 +84,7 @@ def _macro(body: Tokens, prefixes: frozenset[str]) -> Iterator[Site]:
     elif "{" in outer:
         yield from _file_scope(body, prefixes)
     else:
-        yield Site(Form.VALUE if outer == ["("] else Form.FRAGMENT, body)
+        yield Site(Form.DEFINITION if outer == ["("] else Form.FRAGMENT, body)
 
 
 def _file_scope(tokens: Tokens, prefixes: frozenset[str]) -> Iterator[Site]:
