@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal
 
 import pytest
 
@@ -121,7 +121,7 @@ class Worker(Functions):
         result = self.runner.run(
             Case.parse(self.plan.ids[position]), self.checks[owner], self.plan.suites[owner][0]
         )
-        outcome = "failed" if result.verdict.status in BAD else "passed"
+        outcome: Literal["passed", "failed"] = "failed" if result.verdict.status in BAD else "passed"
         report = pytest.TestReport(
             item.nodeid, ("", None, ""), {}, outcome, None, "call", clvet=self.sender.message(result)
         )

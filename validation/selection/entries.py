@@ -43,6 +43,8 @@ def expand(suite: Suite, target: Target) -> Expansion:
     """Raises `UsageError` for a row that cannot be read, and for a user's suite that ends up empty."""
     reader = _Reader(suite, target)
     expansion = Expansion(suite)
+    if suite.module and not target.has(suite.operator):
+        return expansion
     try:
         if suite.case_set and (suite.case_set.origins or suite.case_set.skipped):
             expansion.entries += map(reader.listed, suite.dataset)
@@ -113,7 +115,9 @@ class _Reader:
 
     def _case(self, row: Row) -> Case:
         try:
-            return self.target.adapt(self.suite.operator.case(row))
+            case = self.suite.operator.case(row)
+            # Users' rows are never rewritten.
+            return self.target.adapt(self.target.fitted(case) if self.suite.module else case)
         except AxisError as error:
             place = self.suite.case_set.origin(row) if self.suite.case_set else self.suite.name
             raise UsageError(f"{place}: {error}") from error
