@@ -17,7 +17,7 @@ from clvet.validation.bench.method import Method
 from clvet.validation.bench.sample import Checker, Sample
 
 # NaN in every float type, and a uint8 code that the random fill leaves out.
-_POISON = np.uint8(0xFF)
+_POISON = np.array([0xFF], np.uint8)
 
 
 @dataclass(frozen=True, eq=False)

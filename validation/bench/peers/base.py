@@ -78,7 +78,8 @@ class Peer(ABC):
     def measure(self, job: Job) -> Answer:
         if job.case.values.get("post_ops") or job.case.values.get("return_indices"):
             return Answer(gap="post-ops and indices are not timed on peers")
-        answers, faults = [], []
+        answers: list[Answer] = []
+        faults = []
         for form in self.forms(job.case):
             if form.last_resort and answers:
                 break
