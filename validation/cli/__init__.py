@@ -13,6 +13,7 @@ __all__ = ["main"]
 COMMANDS = {
     "run": "run suites and case files, and report each case's verdict",
     "list": "print the cases that a run would take",
+    "repro": "shrink one failing case, explain it, and write a regression test",
     "devices": "show each OpenCL device and whether it builds and runs a kernel",
     "coverage": "count the cases of each kernel, type pair and layout, and name the holes",
     "report": "merge, compare and convert the JSON files of runs",

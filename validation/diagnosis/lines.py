@@ -28,10 +28,15 @@ def diagnose(run: Run, others: Iterable[Run] = ()) -> tuple[str, ...]:
     if len(run.bounds) > 1 and len(wrong) == 1:
         lines.append(f"only {name} is wrong")
     # Where a reading predicts the errors, their place adds nothing, and would split one cause in a report.
-    if not any(line.startswith(_MATCHES) for line in lines):
+    if cause(lines) is None:
         lines += places(mask)
         lines += _values(run.outputs[name][mask], run.bounds[name].expected, mask)
     return tuple(lines)
+
+
+def cause(lines: Iterable[str]) -> str | None:
+    """The reading that a diagnosis singles out."""
+    return next((line.removeprefix(_MATCHES) for line in lines if line.startswith(_MATCHES)), None)
 
 
 def suspects(lines: Iterable[str]) -> tuple[str, ...]:

@@ -51,9 +51,8 @@ def _tightest(hit: Array, regions: Iterator[_Region], count: int) -> list[str]:
             best, least = [*best, region] if size == least else [region], size
     if not best or (least / hit.size) ** count > _CHANCE or np.count_nonzero(hit) < _LEAST_FILLED * least:
         return []
-    # Of several widths that give the same cells, the last is the widest.
-    details = {region.name: region.detail for region in best}
-    return [f"wrong only {name} ({detail})" for name, detail in details.items()]
+    details = {region.name: region.detail for region in reversed(best)}
+    return [f"wrong only {name} ({detail})" for name, detail in reversed(details.items())]
 
 
 def _batches(batch: int, channels: int) -> Iterator[_Region]:
@@ -66,11 +65,12 @@ def _batches(batch: int, channels: int) -> Iterator[_Region]:
 
 def _channels(batch: int, channels: int) -> Iterator[_Region]:
     index = np.arange(channels)
+    for rest, widths in _remainders(channels, _VECTORS).items():
+        if rest:
+            detail = f"the last {rest} of {channels}, past a multiple of {widths}"
+            yield _Region("in leftover channels", detail, index >= channels - rest)
     for lanes in _VECTORS:
         if channels > lanes:
-            if rest := channels % lanes:
-                detail = f"the last {rest} of {channels}, past a multiple of {lanes}"
-                yield _Region("in leftover channels", detail, index >= channels - rest)
             yield _Region("in later channels", f"from {lanes} on, of {channels}", index >= lanes)
     yield _Region("in later channels", f"from 1 on, of {channels}", index > 0)
     yield _Region("in the first channel", f"of {channels}", index == 0)
@@ -90,11 +90,16 @@ def _positions(shape: tuple[int, ...]) -> Iterator[_Region]:
                 detail = f"{width} deep at the {side} of {', '.join(chosen)}"
                 yield _Region("at the borders", detail, reduce(np.logical_or, (cells[n] for n in chosen)))
     for name, grid, size in zip(names, grids, shape, strict=True):
-        for tile in _TILES:
-            if size > tile:
-                rest = size % tile or tile
-                detail = f"the last {rest} of {size} along {name}, in tiles of {tile}"
-                yield _Region("in the last tile", detail, grid >= size - rest)
+        # One less, so that a whole last tile counts too.
+        for rest, widths in _remainders(size - 1, _TILES).items():
+            detail = f"the last {rest + 1} of {size} along {name}, in tiles of {widths}"
+            yield _Region("in the last tile", detail, grid >= size - 1 - rest)
+
+
+def _remainders(extent: int, widths: tuple[int, ...]) -> dict[int, str]:
+    """Each remainder that `extent` leaves, and the widths that leave it."""
+    fitting = [width for width in widths if width <= extent]
+    return {extent % w: " or ".join(str(v) for v in fitting if extent % v == extent % w) for w in fitting}
 
 
 def _subsets(names: list[str]) -> Iterator[list[str]]:

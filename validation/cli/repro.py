@@ -1,0 +1,91 @@
+"""`clvet repro`: one case, shrunk and explained."""
+
+import argparse
+import inspect
+from collections.abc import Iterable
+from pathlib import Path
+
+from clvet.fixtures import Case, Target
+from clvet.fixtures.targets.isolation import DEFAULT_TIMEOUT, IsolatedTarget
+from clvet.validation.cli.options import add_files, add_target, target_of
+from clvet.validation.errors import UsageError
+from clvet.validation.judge import validate
+from clvet.validation.option_types import seconds
+from clvet.validation.reports.text import printable
+from clvet.validation.repro import reproduce
+from clvet.validation.repro.archive import save
+from clvet.validation.repro.display import failure_lines, verdict_lines
+from clvet.validation.repro.regression import Origin, fingerprint, regression_test
+from clvet.validation.repro.reproduction import DEFAULT_SECONDS
+from clvet.validation.selection.entries import expand
+from clvet.validation.selection.sources import Suite, load_suites
+from clvet.validation.verdict import Outcome
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", help="a case, as a failure or `clvet list` names it")
+    add_files(parser)
+    add_target(parser)
+    parser.add_argument(
+        "--timeout",
+        type=seconds,
+        default=DEFAULT_TIMEOUT,
+        metavar="S",
+        help="for a case (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--shrink-time", type=seconds, default=DEFAULT_SECONDS, metavar="S", help="(default: %(default)g)"
+    )
+    parser.add_argument(
+        "--save", type=Path, metavar="FILE", help="for the arrays (default: repro-HASH.npz in this folder)"
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.save and (args.save.is_dir() or not args.save.parent.is_dir()):
+        raise UsageError(f"--save {args.save}: name a file in a folder that exists")
+    inner = target_of(args)
+    suites = load_suites(args.files, args.benchdnn, args.batch_size) if args.files else []
+    case = inner.adapt(Case.parse(args.id))
+    if refusal := inner.refusal(case):
+        raise UsageError(f"{inner.name} does not take {case.id}: {refusal}")
+    suite = _own_judge(case, suites, inner)
+    target = IsolatedTarget(inner, args.timeout, retry=False)
+    with target.sandbox:
+        described = target.describe()
+        _print(
+            [f"{described.target} on {described.device}, kernel {inner.kernel_name(case)}, seed {args.seed}"]
+        )
+        found = reproduce(case, target, args.seed, suite.function if suite else validate, args.shrink_time)
+    _print(verdict_lines(found.original))
+    if not found.original.symptom:
+        return 2 if found.original.verdict.status is Outcome.SKIPPED else 0
+    _print(failure_lines(found))
+    path = args.save or Path(f"repro-{fingerprint(found.smallest)}.npz")
+    defining = dict.fromkeys(Path(s.file) for s in suites if s.file and _is_foreign(case, s))
+    origin = Origin(
+        args.target, args.device, args.timeout, list(defining), suite and (Path(suite.file), suite.attribute)
+    )
+    _print(["", "Regression test:", "", regression_test(found.smallest, origin, path)])
+    save(found.smallest, path)
+    _print([f"# The arrays are saved in {str(path)!r}."])
+    return 1
+
+
+def _own_judge(case: Case, suites: Iterable[Suite], target: Target) -> Suite | None:
+    """The suite that holds `case` and judges it by more than the derived bound, such as a tolerance."""
+    for suite in suites:
+        callable_here = len(inspect.signature(suite.function).parameters) == 1
+        own = suite.operator.name == case.operator and callable_here and not suite.is_plain
+        if own and any(entry.id == case.id for entry in expand(suite, target).entries):
+            return suite
+    return None
+
+
+def _is_foreign(case: Case, suite: Suite) -> bool:
+    """Whether the suite's file is what makes the case's operator known."""
+    return suite.operator.name == case.operator and not type(case.fixture).__module__.startswith("clvet.")
+
+
+def _print(lines: Iterable[str]) -> None:
+    print(printable("\n".join(lines)), flush=True)
