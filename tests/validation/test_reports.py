@@ -37,7 +37,11 @@ def test_hundreds_of_failures_read_as_two_causes():
         return (kind == "max" and padding > 0) or ((kind, dtype, layout) == ("avg", "int8", "nhwc"))
 
     first, second = group_failures(verdicts(fails))
-    assert (set(first.shared), len(first.verdicts), first.passing) == ({"kind:max", "not padding:0"}, 672, 0)
+    assert (set(first.shared), len(first.verdicts), first.passing) == (
+        {"kind:max", "padding other than 0"},
+        672,
+        0,
+    )
     assert (set(second.shared), len(second.verdicts)) == ({"kind:avg", "dtype:int8", "layout:nhwc"}, 168)
 
 
@@ -48,11 +52,16 @@ def test_a_cause_that_fails_only_some_of_its_cases_is_still_one():
     assert group.passing + len(group.verdicts) == 1008
 
 
-def test_diagnoses_split_a_group():
-    lines = [("matches A (1 of 2)",), ("matches A (2 of 2)",), ("matches B",), ("could be B, or C",), ()]
-    failed = [Verdict(f"pool/shape:{n}", Outcome.FAILED, wrong=1, diagnosis=d) for n, d in enumerate(lines)]
-    groups = [(group.title, len(group.verdicts)) for group in group_failures(failed)]
-    assert groups == [("wrong values; matches A", 3), ("wrong values; matches B", 2)]
+def test_a_few_diagnoses_split_a_group():
+    everything = list(verdicts(lambda kind, padding, *_: padding > 0))
+    for n in range(0, len(everything), 37):
+        if everything[n].wrong:
+            line = "matches zero padding" if "kind:max" in everything[n].id else "matches a wrong divisor"
+            everything[n] = replace(everything[n], diagnosis=(line,))
+    first, second = group_failures(everything)
+    assert (first.cause, len(first.verdicts)) == ("a wrong divisor", 1344)
+    assert second.title == "wrong values with padding other than 0, kind:max; matches zero padding"
+    assert len(second.verdicts) == 672
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from functools import reduce
 from operator import and_
 
 from clvet.fixtures import Case
+from clvet.validation.diagnosis import suspects
 from clvet.validation.verdict import Outcome, Verdict
 
 MAX_GROUPS = 6
@@ -17,7 +18,6 @@ MAX_GROUPS = 6
 _MAX_CONDITIONS = 4
 _DEFAULT, _NOT_DEFAULT = "<default>", "<other>"
 _SYMPTOM_LENGTH = 100
-_MATCHES = "matches "
 
 Feature = tuple[str, str]
 
@@ -26,17 +26,20 @@ Feature = tuple[str, str]
 class Group:
     symptom: str
     shared: tuple[str, ...]
-    """What all these failures have and most passing cases lack, such as "kind:avg" or "not padding:0x0"."""
+    """What all these failures have and most passing cases lack, such as "dtype:int8"."""
     passing: int
     """How many cases have all of that and pass."""
+    cause: str
+    """The reading that the diagnoses singled out, if they did."""
     diagnosis: tuple[str, ...]
+    """The lines that most diagnoses share."""
     verdicts: tuple[Verdict, ...]
-    """The best example first: diagnosed, and small."""
+    """The best example first: diagnosed, partly right, and small."""
 
     @property
     def title(self) -> str:
         shared = f" with {', '.join(self.shared)}" if self.shared else ""
-        return "; ".join([self.symptom + shared, *(x for x in self.diagnosis if x.startswith(_MATCHES))])
+        return self.symptom + shared + (f"; matches {self.cause}" if self.cause else "")
 
 
 def group_failures(verdicts: Iterable[Verdict]) -> list[Group]:
@@ -53,9 +56,9 @@ def group_failures(verdicts: Iterable[Verdict]) -> list[Group]:
     for indices in by_symptom.values():
         causes: dict[object, tuple[list[Feature], list[Verdict]]] = {}
         for number, (rule, failing) in enumerate(_rules(_mask(indices), passing, features)):
-            for cause, part in _by_diagnosis([judged[index] for index in _indices(failing)]).items():
-                earlier_rule, earlier = causes.get(cause or number, (rule, []))
-                causes[cause or number] = [f for f in earlier_rule if f in rule], earlier + part
+            for cause, more, part in _by_diagnosis(failing, judged, features):
+                earlier_rule, earlier = causes.get(cause or number, (rule + more, []))
+                causes[cause or number] = [f for f in earlier_rule if f in rule + more], earlier + part
         for rule, members in causes.values():
             passed = reduce(and_, (features[feature] for feature in rule), passing)
             groups.append(_group(rule, members, passed.bit_count()))
@@ -63,12 +66,13 @@ def group_failures(verdicts: Iterable[Verdict]) -> list[Group]:
 
 
 def _group(rule: list[Feature], members: list[Verdict], passing: int) -> Group:
-    members.sort(key=lambda verdict: (not _cause(verdict), not verdict.diagnosis, verdict.total, verdict.id))
+    members.sort(key=lambda v: (not _cause(v), not v.diagnosis, v.wrong == v.total, v.total, v.id))
     shared = tuple(_spelt(feature, members[0]) for feature in rule)
     lines = Counter(line.partition(" (")[0] for verdict in members for line in verdict.diagnosis)
     diagnosed = sum(bool(verdict.diagnosis) for verdict in members)
-    common = tuple(line for line, n in lines.items() if 2 * n > diagnosed or line == _cause(members[0]))
-    return Group(_heading(members[0]), shared, passing, common, tuple(members))
+    common = tuple(line for line, n in lines.items() if 2 * n > diagnosed)
+    cause = _cause(members[0])
+    return Group(_heading(members[0]), shared, passing, cause, common, tuple(members))
 
 
 def _heading(verdict: Verdict) -> str:
@@ -133,18 +137,35 @@ def _score(failing: int, passing: int, total: int) -> float:
 
 
 def _cause(verdict: Verdict) -> str:
-    """The reading that the diagnosis singled out, less the details in brackets."""
-    return next((line.partition(" (")[0] for line in verdict.diagnosis if line.startswith(_MATCHES)), "")
+    """The reading that the diagnosis singled out, if it did."""
+    found = suspects(verdict.diagnosis)
+    return found[0] if len(found) == 1 else ""
 
 
-def _by_diagnosis(members: list[Verdict]) -> dict[str, list[Verdict]]:
-    """A case with no cause of its own joins one that its diagnosis mentions, or else the most frequent."""
-    causes = [cause for cause, _ in Counter(filter(None, map(_cause, members))).most_common()] or [""]
-    parts: defaultdict[str, list[Verdict]] = defaultdict(list)
-    for verdict in members:
-        mentioned = (cause for cause in causes if cause.removeprefix(_MATCHES) in " ".join(verdict.diagnosis))
-        parts[_cause(verdict) or next(mentioned, causes[0])].append(verdict)
-    return parts
+def _by_diagnosis(
+    failing: int, verdicts: Sequence[Verdict], features: dict[Feature, int]
+) -> Iterator[tuple[str, list[Feature], list[Verdict]]]:
+    """Each cause, what tells it from the others, and its cases.
+
+    Few cases are diagnosed. The rest join a cause that they suspect, or else whose cases they resemble.
+    """
+    parts: defaultdict[str, list[int]] = defaultdict(list)
+    for index in _indices(failing):
+        parts[_cause(verdicts[index])].append(index)
+    undecided = parts.pop("", [])
+    causes = sorted(parts, key=lambda cause: -len(parts[cause])) or [""]
+    decided = failing & ~_mask(undecided)
+    rules = {c: next(_rules(_mask(parts[c]), decided & ~_mask(parts[c]), features))[0] for c in causes}
+    alike = {c: set(_indices(reduce(and_, (features[f] for f in rules[c]), failing))) for c in causes}
+    for index in undecided:
+        possible = [cause for cause in causes if cause in suspects(verdicts[index].diagnosis)] or causes
+        parts[next((cause for cause in possible if index in alike[cause]), possible[0])].append(index)
+    for cause in causes:
+        yield (
+            cause,
+            rules[cause] if alike[cause] >= set(parts[cause]) else [],
+            [verdicts[i] for i in parts[cause]],
+        )
 
 
 def _spelt(feature: Feature, example: Verdict) -> str:
@@ -156,7 +177,7 @@ def _spelt(feature: Feature, example: Verdict) -> str:
     with suppress(ValueError, KeyError):
         row = Case.parse(example.id).fixture.table[axis]
         default = row.format(row.default) if row.default is not None else default
-    return f"{'not ' * (value == _NOT_DEFAULT)}{axis}:{default}"
+    return f"{axis} other than {default}" if value == _NOT_DEFAULT else f"{axis}:{default}"
 
 
 def _mask(indices: Sequence[int]) -> int:

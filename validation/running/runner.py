@@ -12,6 +12,7 @@ from clvet.compute.dtypes import Array
 from clvet.compute.errors import DeviceError
 from clvet.fixtures import Case, Crashed, Run, Skip, Target, load_target, run_case
 from clvet.fixtures.targets.isolation import IsolatedTarget, Sandbox
+from clvet.validation.diagnosis import diagnose
 from clvet.validation.judge import ValidationFailure
 from clvet.validation.running.known import KnownFailures
 from clvet.validation.running.settings import Settings
@@ -72,7 +73,7 @@ class Runner:
         elif run and verdict.status is Outcome.FAILED:
             self._failures[kind := (suite, verdict.kernel, verdict.dst_dtype)] += 1
             if self._failures[kind] <= DIAGNOSED:
-                verdict = replace(verdict, diagnosis=_diagnose(run))
+                verdict = replace(verdict, diagnosis=diagnose(run))
         incidents: list[str] = []
         if self._isolated:
             incidents, self._isolated.incidents = self._isolated.incidents, []
@@ -163,11 +164,6 @@ class Runner:
         if len(reason) > _MAX_REASON:
             reason = f"{reason[:_MAX_REASON]} [{len(reason) - _MAX_REASON:,} more characters]"
         return Verdict(case.id, status, reason, self._kernel(case), dst_dtype=str(case.dst.dtype))
-
-
-def _diagnose(run: Run) -> tuple[str, ...]:
-    """What explains a failed run, in lines for its report."""
-    return ()
 
 
 def _same_bits(first: Array, second: Array | None) -> bool:
