@@ -32,10 +32,10 @@ typedef struct {
         if (at->whole && out->result->aligned)                                                             \
             return AS(V(type), *(global const WORDS(size, LANES) *)(from + lane_offset(view, at, 0)));     \
         if (at->whole)                                                                                     \
-            return LOAD(LANES, from + lane_offset(view, at, 0));                                           \
+            return LOAD(global, LANES, type, from + lane_offset(view, at, 0));                             \
         type lanes[LANES] = {0};                                                                           \
         FOR_LEFTOVER_LANES(out->grid) lanes[lane] = from[lane_offset(view, at, lane)];                     \
-        return LOAD(LANES, lanes);                                                                         \
+        return LOAD(private, LANES, type, lanes);                                                          \
     }                                                                                                      \
                                                                                                            \
     FUNCTION void store_##type(const Output *out, const Place *at, V(type) value)                          \
@@ -45,10 +45,10 @@ typedef struct {
         if (at->whole && out->result->aligned) {                                                           \
             *(global WORDS(size, LANES) *)(to + lane_offset(view, at, 0)) = AS(WORDS(size, LANES), value); \
         } else if (at->whole) {                                                                            \
-            STORE(value, to + lane_offset(view, at, 0));                                                   \
+            STORE(global, type, value, to + lane_offset(view, at, 0));                                     \
         } else {                                                                                           \
             type lanes[LANES];                                                                             \
-            STORE(value, lanes);                                                                           \
+            STORE(private, type, value, lanes);                                                            \
             FOR_LEFTOVER_LANES(out->grid) to[lane_offset(view, at, lane)] = lanes[lane];                   \
         }                                                                                                  \
         if (!ALONG_ROW && at->c + LANES >= out->grid->channels)                                            \
@@ -70,9 +70,9 @@ FUNCTION void store_bits(const Output *out, const Place *at, V(uint) bits)
 {
     const int size = size_of(out->result->type);
     if (size == 1)
-        store_uchar(out, at, CONVERT(V(uchar), bits));
+        store_uchar(out, at, TO_V(uchar, bits));
     else if (size == 2)
-        store_ushort(out, at, CONVERT(V(ushort), bits));
+        store_ushort(out, at, TO_V(ushort, bits));
     else
         store_uint(out, at, bits);
 }
@@ -84,9 +84,9 @@ FUNCTION V(float) load_old(const Output *out, const Place *at)
     const int size = size_of(result->type);
     V(uint) bits;
     if (size == 1)
-        bits = CONVERT(V(uint), load_uchar(out->dst, &result->dst, out, at));
+        bits = TO_V(uint, load_uchar(out->dst, &result->dst, out, at));
     else if (size == 2)
-        bits = CONVERT(V(uint), load_ushort((global const ushort *)out->dst, &result->dst, out, at));
+        bits = TO_V(uint, load_ushort((global const ushort *)out->dst, &result->dst, out, at));
     else
         bits = load_uint((global const uint *)out->dst, &result->dst, out, at);
     if (result->type == INT8 || result->type == INT16) {

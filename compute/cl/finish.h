@@ -5,20 +5,21 @@
 // Below 2^22 in magnitude.
 FUNCTION V(int) round_small(V(float) x, const Result *result)
 {
-    return AS(V(int), (result->ties_away ? round(x) : x) + MAGIC) - MAGIC_BITS;
+    return AS(V(int), (result->ties_away ? round_ties(x, true) : x) + MAGIC) - MAGIC_BITS;
 }
 
 FUNCTION V(uint) saturate_long(V(long) value, const Result *result)
 {
     const V(long) code = value + (long)result->dst_zero;
-    return CONVERT(V(uint), clamp(code, (V(long))result->lowest, (V(long))result->highest));
+    const V(long) lowest = result->lowest, highest = result->highest;
+    return TO_V(uint, code < lowest ? lowest : code > highest ? highest : code);
 }
 
 // For the EXACT route, where `value` is the real result in units of the scale.
 FUNCTION V(uint) encode_exact(V(long) value, const Result *result)
 {
     if (result->in_range)
-        return CONVERT(V(uint), value) + (uint)result->dst_zero;
+        return TO_V(uint, value) + (uint)result->dst_zero;
     return saturate_long(value, result);
 }
 
@@ -29,9 +30,9 @@ FUNCTION V(uint) encode_real(const Output *out, const Place *at, V(float) real)
     if (result->type == FLOAT32)
         return AS(V(uint), x);
     if (result->type == FLOAT16)
-        return CONVERT(V(uint), to_half(x));
+        return TO_V(uint, to_half(x));
     if (result->type == BFLOAT16)
-        return CONVERT(V(uint), to_bfloat(x));
+        return TO_V(uint, to_bfloat(x));
     if (!result->in_range) {
         // A float cannot hold int32's ends, so those are met after rounding.
         const float low = result->type == INT32 ? -0x1p33f : result->lowest - result->dst_zero;
@@ -41,7 +42,7 @@ FUNCTION V(uint) encode_real(const Output *out, const Place *at, V(float) real)
         x = x < high ? x : (V(float))high;
     }
     if (result->type == INT32)
-        return saturate_long(CONVERT(V(long), round_ties(x, result)), result);
+        return saturate_long(TO_V(long, round_ties(x, result->ties_away)), result);
     return AS(V(uint), round_small(x, result) + (int)result->dst_zero);
 }
 
@@ -62,10 +63,10 @@ FUNCTION void finish_selected(const Output *out, const Place *at, V(SRC) chosen,
     }
     V(uint) bits;
     if (!SRC_IS_FLOAT && result->route == EXACT) {
-        bits = encode_exact(CONVERT(V(long), chosen) - (long)result->src_zero, result);
+        bits = encode_exact(TO_V(long, chosen) - (long)result->src_zero, result);
         bits = absent != 0 ? (V(uint))stand_in : bits;
     } else {
-        const V(float) value = decode(CONVERT(V(uint), chosen), SRC_TYPE, result->src_zero);
+        const V(float) value = decode(TO_V(uint, chosen), SRC_TYPE, result->src_zero);
         const V(float) real = value * float_from(result->src_scale);
         bits = encode_real(out, at, absent != 0 ? (V(float))float_from(stand_in) : real);
     }

@@ -23,11 +23,6 @@
 // Arrays start at multiples of this many floats, and are padded to it.
 #define OPERAND_UNIT 16
 
-FUNCTION V(float) round_ties(V(float) x, const Result *result)
-{
-    return result->ties_away ? round(x) : rint(x);
-}
-
 FUNCTION V(float) load_operand(const Output *out, const Place *at, int broadcast, int where)
 {
     if (broadcast == SCALAR)
@@ -40,7 +35,7 @@ FUNCTION V(float) load_operand(const Output *out, const Place *at, int broadcast
 #else
     if (out->result->aligned && out->grid->first_kept == 0)
         return *(global const V(float) *)(array + at->c);
-    return AS(V(float), LOAD(LANES, array + at->c));
+    return AS(V(float), LOAD(global, LANES, uint, array + at->c));
 #endif
 }
 
@@ -75,7 +70,7 @@ FUNCTION V(float) apply_post_ops(const Output *out, const Place *at, V(float) x)
             x += y * load_old(out, at);
             break;
         case STEP_ROUND:
-            x = round_ties(x, out->result);
+            x = round_ties(x, out->result->ties_away);
             break;
         }
     }

@@ -11,7 +11,7 @@ FUNCTION words_t load_words(global const SRC *from, bool aligned)
 {
     if (aligned)
         return *(global const words_t *)from;
-    return AS_WORDS(LOAD(SRC_LANES, from));
+    return AS_WORDS(LOAD(global, SRC_LANES, SRC, from));
 }
 
 FUNCTION lanes_t load_lanes(global const SRC *from, bool aligned)
@@ -28,7 +28,7 @@ FUNCTION lanes_t load_clipped(global const SRC *src, const View *view, index_t o
     SRC lanes[SRC_LANES];
     for (int lane = 0; lane < SRC_LANES; ++lane)
         lanes[lane] = src[lesser(offset + lane, view->storage - 1)];
-    return LOAD(SRC_LANES, lanes);
+    return LOAD(private, SRC_LANES, SRC, lanes);
 }
 
 // The floats that the lanes hold, or their codes less `zero`.
@@ -37,15 +37,13 @@ FUNCTION S(float) value_of(lanes_t lanes, index_t zero)
 #if SRC_TYPE == FLOAT32
     return AS(S(float), lanes);
 #elif SRC_TYPE == FLOAT16
-    return S(vload_half)(0, (const half *)&lanes);
+    return FROM_HALF(S, lanes);
 #elif SRC_TYPE == BFLOAT16
-    return AS(S(float), CONVERT(S(uint), lanes) << 16);
+    return AS(S(float), TO_S(uint, lanes) << 16);
 #elif SRC_TYPE == INT32
-    if (zero != 0)
-        return CONVERT(S(float), CONVERT(S(long), lanes) - (long)zero);
-    return CONVERT(S(float), lanes);
+    return INT32_LESS(TO_S, lanes, (int)zero);
 #else
     // A GPU adds several times faster than it converts.
-    return AS(S(float), CONVERT(S(int), lanes) + MAGIC_BITS) - (MAGIC + zero);
+    return AS(S(float), TO_S(int, lanes) + MAGIC_BITS) - (MAGIC + zero);
 #endif
 }

@@ -38,28 +38,60 @@
 #define MAGIC 12582912.0f
 #define MAGIC_BITS 0x4B400000
 
+// An int32 code less a zero point, rounded once. The difference needs 33 bits, so its halves go apart.
+#define INT32_LESS(TO, code, zero) \
+    (TO(float, ((code) >> 16) - ((zero) >> 16)) * 65536.0f + TO(float, ((code) & 0xFFFF) - ((zero) & 0xFFFF)))
+
+// `bits` is a variable.
+#if defined(ON_POCL) && defined(__F16C__)
+#define HALVES(lanes) half __attribute__((ext_vector_type(lanes)))
+#define FLOATS(lanes) float __attribute__((ext_vector_type(lanes)))
+typedef HALVES(LANES) halves_V;
+typedef HALVES(SRC_LANES) halves_S;
+typedef FLOATS(LANES) floats_V;
+typedef FLOATS(SRC_LANES) floats_S;
+#define FROM_HALF(W, bits) \
+    __builtin_astype(__builtin_convertvector(__builtin_astype(bits, halves_##W), floats_##W), W(float))
+#define TO_HALF(bits, x) \
+    bits = __builtin_astype(__builtin_convertvector(__builtin_astype(x, floats_V), halves_V), V(ushort))
+#else
+#define FROM_HALF(W, bits) W(vload_half)(0, (const half *)&bits)
+#define TO_HALF(bits, x) V(vstore_half)(x, 0, (half *)&bits)
+#endif
+
 FUNCTION V(float) from_half(V(ushort) bits)
 {
-    return V(vload_half)(0, (const half *)&bits);
+    return FROM_HALF(V, bits);
 }
 
 FUNCTION V(ushort) to_half(V(float) x)
 {
     V(ushort) bits;
-    V(vstore_half)(x, 0, (half *)&bits);
+    TO_HALF(bits, x);
     return bits;
+}
+
+// rint() and round() without a call; see ON_POCL.
+FUNCTION V(float) round_ties(V(float) x, bool away)
+{
+    const V(uint) sign = AS(V(uint), x) & 0x80000000u;
+    const V(float) size = AS(V(float), AS(V(uint), x) ^ sign);
+    V(float) rounded = (size + 0x1p23f) - 0x1p23f;
+    if (away)
+        rounded = size - rounded == 0.5f ? rounded + 1.0f : rounded;
+    return size < 0x1p23f ? AS(V(float), AS(V(uint), rounded) | sign) : x;
 }
 
 FUNCTION V(float) from_bfloat(V(ushort) bits)
 {
-    return AS(V(float), CONVERT(V(uint), bits) << 16);
+    return AS(V(float), TO_V(uint, bits) << 16);
 }
 
 FUNCTION V(ushort) to_bfloat(V(float) x)
 {
     const V(uint) bits = AS(V(uint), x);
     const V(uint) rounded = (bits + 0x7FFFu + ((bits >> 16) & 1u)) >> 16;
-    return CONVERT(V(ushort), x == x ? rounded : (V(uint))0x7FC0u);
+    return TO_V(ushort, x == x ? rounded : (V(uint))0x7FC0u);
 }
 
 // The float that `bits` hold, or for an integer type the code less `zero`. Signed codes come sign-extended.
@@ -69,14 +101,12 @@ FUNCTION V(float) decode(V(uint) bits, int type, index_t zero)
     case FLOAT32:
         return AS(V(float), bits);
     case FLOAT16:
-        return from_half(CONVERT(V(ushort), bits));
+        return from_half(TO_V(ushort, bits));
     case BFLOAT16:
-        return from_bfloat(CONVERT(V(ushort), bits));
+        return from_bfloat(TO_V(ushort, bits));
     case INT32:
-        if (zero != 0)
-            return CONVERT(V(float), CONVERT(V(long), AS(V(int), bits)) - (long)zero);
-        return CONVERT(V(float), AS(V(int), bits));
+        return INT32_LESS(TO_V, AS(V(int), bits), (int)zero);
     default:
-        return CONVERT(V(float), AS(V(int), bits) - (int)zero);
+        return TO_V(float, AS(V(int), bits) - (int)zero);
     }
 }

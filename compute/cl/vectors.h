@@ -12,6 +12,13 @@
 #define JOIN_NOW(a, b) a##b
 #define JOIN(a, b) JOIN_NOW(a, b)
 
+// Under PoCL, no built-in function is called on a wide vector. Many go lane by lane and leave LLVM to find
+// the vector again, which can take it minutes. And on a CPU that its LLVM does not know, PoCL 3.0 may link
+// AVX-512 built-ins to an AVX2 kernel: they are not inlined, and 16 floats are passed in the wrong registers.
+#ifdef POCL_DEVICE_ADDRESS_BITS
+#define ON_POCL
+#endif
+
 #if INLINES
 #define FUNCTION static __attribute__((always_inline))
 #else
@@ -27,7 +34,6 @@
 #define PASTE(a, b) PASTE_NOW(a, b)
 #define V(type) PASTE(VECTOR_, LANES)(type)
 #define S(type) PASTE(VECTOR_, SRC_LANES)(type)
-#define CONVERT(type, x) PASTE(convert_, type)(x)
 #define AS(type, x) PASTE(as_, type)(x)
 
 // WORDS(size, lanes) is the type that moves that many elements in the widest accesses.
@@ -49,17 +55,34 @@
 #define WORDS_4_8 uint8
 #define WORDS_4_16 uint16
 
-// Loads and stores that need only an element's alignment.
-#define LOAD(lanes, pointer) PASTE(LOAD_, lanes)(0, pointer)
+// TO_V and TO_S convert each lane to `type`. LOAD and STORE need only an element's alignment.
+#define TO_V(type, x) PASTE(CONVERT_, LANES)(V(type), x)
+#define TO_S(type, x) PASTE(CONVERT_, SRC_LANES)(S(type), x)
+#define CONVERT_1(type, x) ((type)(x))
+#define CONVERT_2 CONVERT_VECTOR
+#define CONVERT_4 CONVERT_VECTOR
+#define CONVERT_8 CONVERT_VECTOR
+#define CONVERT_16 CONVERT_VECTOR
+
+#ifdef ON_POCL
+#define CONVERT_VECTOR(type, x) __builtin_convertvector(x, type)
+#define UNALIGNED(space, type, pointer) \
+    ((space struct __attribute__((packed, may_alias)) { type held; } *)(pointer))->held
+#define LOAD(space, lanes, type, pointer) UNALIGNED(space, PASTE(VECTOR_, lanes)(type), pointer)
+#define STORE(space, type, value, pointer) (UNALIGNED(space, V(type), pointer) = (value))
+#else
+#define CONVERT_VECTOR(type, x) JOIN(convert_, type)(x)
+#define LOAD(space, lanes, type, pointer) PASTE(LOAD_, lanes)(0, pointer)
 #define LOAD_1(offset, pointer) (pointer)[offset]
 #define LOAD_2 vload2
 #define LOAD_4 vload4
 #define LOAD_8 vload8
 #define LOAD_16 vload16
 #if LANES == 1
-#define STORE(value, pointer) *(pointer) = (value)
+#define STORE(space, type, value, pointer) (*(pointer) = (value))
 #else
-#define STORE(value, pointer) V(vstore)(value, 0, pointer)
+#define STORE(space, type, value, pointer) V(vstore)(value, 0, pointer)
+#endif
 #endif
 
 #define FIRST_1(v) (v).s0
@@ -79,8 +102,9 @@ typedef JOIN(u, INDEX) uindex_t;
 #define PARAMS(given) given
 #endif
 
+#define UNROLL_ALWAYS _Pragma("unroll")
 #if UNROLLS
-#define UNROLL _Pragma("unroll")
+#define UNROLL UNROLL_ALWAYS
 #else
 #define UNROLL
 #endif

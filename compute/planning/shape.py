@@ -28,7 +28,7 @@ class Profile(NamedTuple):
 
 PROFILES = {
     Tuning.PORTABLE: Profile(vector_bytes=0, group=64, tile=4, items=0),
-    Tuning.CPU: Profile(vector_bytes=64, group=64, tile=8, items=2**9),
+    Tuning.CPU: Profile(vector_bytes=64, group=1, tile=8, items=2**9),
     Tuning.GPU: Profile(vector_bytes=16, group=128, tile=8, items=2**17),
 }
 

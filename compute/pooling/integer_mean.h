@@ -5,39 +5,37 @@
 #if FIXED_DIVISOR
 FUNCTION V(float) real_mean(const Params *p, V(int) sum, index_t rows, V(int) columns)
 {
-    return CONVERT(V(float), sum) * (1.0f / p->divisor);
+    return TO_V(float, sum) * (1.0f / p->divisor);
 }
 
 // |sum| / d + 1/2 is (2 |sum| + d) / 2d, and `multiplier` >> `shift` floors any 31-bit number's quotient by 2d.
 FUNCTION V(long) rounded_mean(const Params *p, V(int) sum, index_t rows, V(int) columns)
 {
     const uint divisor = p->divisor;
-    const V(uint) numerator = 2 * abs(sum) + divisor;
-    V(uint) mean = CONVERT(V(uint), (CONVERT(V(ulong), numerator) * (ulong)(uint)p->multiplier) >> (int)p->shift);
+    const V(uint) numerator = 2 * AS(V(uint), sum < 0 ? -sum : sum) + divisor;
+    V(uint) mean = TO_V(uint, (TO_V(ulong, numerator) * (ulong)(uint)p->multiplier) >> (int)p->shift);
     if (!p->result.ties_away && divisor % 2 == 0)
         mean = mean * (2 * divisor) == numerator ? mean & ~1u : mean;
-    return CONVERT(V(long), sum < 0 ? -AS(V(int), mean) : AS(V(int), mean));
+    return TO_V(long, sum < 0 ? -AS(V(int), mean) : AS(V(int), mean));
 }
 #else
 FUNCTION V(float) real_mean(const Params *p, V(ACC) sum, index_t rows, V(int) columns)
 {
-    return CONVERT(V(float), sum) / ((float)rows * CONVERT(V(float), columns));
+    return TO_V(float, sum) / ((float)rows * TO_V(float, columns));
 }
 
 FUNCTION V(long) rounded_mean(const Params *p, V(ACC) sum, index_t rows, V(int) columns)
 {
 #if SRC_SIZE == 1
     if (p->few_taps) {
-        // One step of refinement makes a tie exact, and any other mean is 2^-14 or more from one.
-        const V(float) total = CONVERT(V(float), sum);
-        const V(float) divisor = (float)rows * CONVERT(V(float), columns);
-        const V(float) inverse = 1.0f / divisor;
-        const V(float) guess = total * inverse;
-        return CONVERT(V(long), round_small(fma(fma(-guess, divisor, total), inverse, guess), &p->result));
+        // Adding 6144 rounds to a multiple of 2^-11. That makes a tie exact, and no other mean lies so near one.
+        const V(float) inverse = 1.0f / ((float)rows * TO_V(float, columns));
+        const V(float) shifted = TO_V(float, sum) * inverse + 6144.0f;
+        return TO_V(long, round_small(shifted - 6144.0f, &p->result));
     }
 #endif
-    const V(long) divisor = (long)rows * CONVERT(V(long), columns);
-    const V(long) total = CONVERT(V(long), sum);
+    const V(long) divisor = (long)rows * TO_V(long, columns);
+    const V(long) total = TO_V(long, sum);
     const V(long) magnitude = total < 0 ? -total : total;
     const V(long) quotient = magnitude / divisor;
     const V(long) twice_rest = 2 * (magnitude - quotient * divisor);

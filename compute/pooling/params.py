@@ -18,7 +18,7 @@ from clvet.compute.pooling.problem import PoolingProblem
 
 # An int32 holds the sum of fewer 8-bit codes than this, with room for a team's neutral ones.
 _INT_SUM_TAPS = 2**22
-_FEW_TAPS = 8192
+_FEW_TAPS = 1024
 
 
 class Params(NamedTuple):

@@ -8,19 +8,17 @@
 // Leaves the result in every lane.
 FUNCTION acc_t join_lanes(const Params *p, acc_t acc)
 {
-#if SRC_LANES == 16
-    acc = combine(p, acc, acc.s89abcdef01234567);
-    acc = combine(p, acc, acc.s45670123cdef89ab);
-    acc = combine(p, acc, acc.s23016745ab89efcd);
-    return combine(p, acc, acc.s1032547698badcfe);
-#elif SRC_LANES == 8
-    acc = combine(p, acc, acc.s45670123);
-    acc = combine(p, acc, acc.s23016745);
-    return combine(p, acc, acc.s10325476);
-#else
-    acc = combine(p, acc, acc.s2301);
-    return combine(p, acc, acc.s1032);
-#endif
+    UNROLL_ALWAYS for (int reach = SRC_LANES / 2; reach > 0; reach /= 2) {
+        const union {
+            acc_t whole;
+            ACC lanes[SRC_LANES];
+        } mine = {acc};
+        ACC partners[SRC_LANES];
+        UNROLL_ALWAYS for (int lane = 0; lane < SRC_LANES; ++lane)
+            partners[lane] = mine.lanes[lane ^ reach];
+        acc = combine(p, acc, LOAD(private, SRC_LANES, ACC, partners));
+    }
+    return acc;
 }
 
 kernel void pool_planes(POOLING_ARGUMENTS)
@@ -42,7 +40,7 @@ kernel void pool_planes(POOLING_ARGUMENTS)
         const index_t first = (turn * p.team + member) * SRC_LANES - lead;
         lanes_t lanes = neutral_lanes(&p);
         if (active && first < size) {
-            const S(SIGNED) lane = CONVERT(S(SIGNED), LANE_IDS(SRC_LANES));
+            const S(SIGNED) lane = TO_S(SIGNED, LANE_IDS(SRC_LANES));
             const SIGNED from = greater(-first, 0), to = lesser(size - first, SRC_LANES);
             lanes = lane >= from && lane < to ? load_clipped(src, &p.src, start + first, p.aligned) : lanes;
         }

@@ -15,6 +15,13 @@ FUNCTION void open_row(Row *row, const Params *p, global const SRC *src, const P
     row->on_data = on_data;
 }
 
+#ifdef ON_POCL
+#define EVEN_LANES(a, b) (lanes_t)((a).even, (b).even)
+#else
+// Oclgrind cannot follow a vector made of vectors.
+#define EVEN_LANES(a, b) shuffle2(a, b, TO_S(UNSIGNED, LANE_IDS(LANES) * 2))
+#endif
+
 // Not inlined: it serves wide strides and the two ends of the buffer, and would swell every tap.
 static __attribute__((noinline)) lanes_t gather(global const SRC *src, index_t offset, index_t stride,
                                                 index_t storage)
@@ -22,7 +29,7 @@ static __attribute__((noinline)) lanes_t gather(global const SRC *src, index_t o
     SRC lanes[LANES];
     for (int lane = 0; lane < LANES; ++lane)
         lanes[lane] = src[lesser(greater(offset + lane * stride, 0), storage - 1)];
-    return LOAD(LANES, lanes);
+    return LOAD(private, LANES, SRC, lanes);
 }
 
 FUNCTION lanes_t row_tap(const Row *row, const Params *p, global const SRC *src, const Place *at, index_t k)
@@ -35,11 +42,11 @@ FUNCTION lanes_t row_tap(const Row *row, const Params *p, global const SRC *src,
     if (p->x.stride > 2 || !within(offset, greater(p->src.storage - LANES * p->x.stride + 1, 0)))
         lanes = gather(src, offset, p->x.stride, p->src.storage);
     else if (p->x.stride == 2)
-        lanes = (lanes_t)(LOAD(LANES, src + offset).even, LOAD(LANES, src + offset + LANES).even);
+        lanes = EVEN_LANES(load_lanes(src + offset, false), load_lanes(src + offset + LANES, false));
     else
-        lanes = LOAD(LANES, src + offset);
+        lanes = load_lanes(src + offset, false);
     if (!p->x.padded)
         return lanes;
     const S(uint) columns = AS(S(uint), LANE_IDS(LANES)) * (uint)p->x.stride + (uint)x;
-    return CONVERT(S(SIGNED), columns < (uint)p->x.size) ? lanes : neutral_lanes(p);
+    return TO_S(SIGNED, columns < (uint)p->x.size) ? lanes : neutral_lanes(p);
 }

@@ -43,5 +43,5 @@ FUNCTION lanes_t row_tap(const Row *row, const Params *p, global const SRC *src,
     SRC lanes[LANES];
     UNROLL for (int lane = 0; lane < LANES; ++lane)
         lanes[lane] = row->elements[span_lead(p) + lane * p->x.stride + k * p->x.dilation];
-    return LOAD(LANES, lanes);
+    return LOAD(private, LANES, SRC, lanes);
 }

@@ -36,17 +36,26 @@ FUNCTION acc_t outcome(const Params *p, acc_t acc, index_t taps)
     return acc;
 }
 
+FUNCTION V(float) root(V(float) x)
+{
+#if defined(ON_POCL) && LANES == 16
+    return (float16)(sqrt(x.lo), sqrt(x.hi));
+#else
+    return sqrt(x);
+#endif
+}
+
 FUNCTION void finish_window(const Params *p, const Output *out, const Place *at, V(float) sum, V(int) columns)
 {
-    const V(float) mean = sum / ((float)counted_rows(p, at) * CONVERT(V(float), columns));
-    finish_value(out, at, p->squares ? sqrt(mean) : mean);
+    const V(float) mean = sum / ((float)counted_rows(p, at) * TO_V(float, columns));
+    finish_value(out, at, p->squares ? root(mean) : mean);
 }
 #else
 #include "integer_mean.h"
 
 FUNCTION acc_t widen(const Params *p, lanes_t lanes)
 {
-    return CONVERT(S(ACC), lanes);
+    return TO_S(ACC, lanes);
 }
 
 FUNCTION acc_t combine(const Params *p, acc_t a, acc_t b)

@@ -16,7 +16,7 @@ typedef struct {
     index_t squares, narrow;        // sums: of squares; rounded to the source type at each step
     index_t neutral;                // a source element that changes no result
     index_t nan_bias, empty;        // max: see maximum.h; the result of a window without data
-    index_t divisor, few_taps;      // the divisor if all share one, else 0; whether all are at most 8192
+    index_t divisor, few_taps;      // the divisor if all share one, else 0; whether all are at most 1024
     index_t multiplier, shift;      // the fixed divisor's reciprocal
     index_t indexed, aligned, kept, team, interleaved;
 } Params;
@@ -69,7 +69,7 @@ FUNCTION V(int) counted_columns(const Params *p, const Place *at)
     int counts[LANES];
     UNROLL for (int lane = 0; lane < LANES; ++lane)
         counts[lane] = greater(taps_counted(&p->x, at->x + lane), SELECTS ? 0 : 1);
-    return LOAD(LANES, counts);
+    return LOAD(private, LANES, int, counts);
 #else
     return (int)taps_counted(&p->x, at->x);
 #endif

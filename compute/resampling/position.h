@@ -75,5 +75,6 @@ FUNCTION Triangle triangle_of(const Axis *axis, index_t output)
 
 FUNCTION float weight(const Axis *axis, const Triangle *triangle, index_t k)
 {
-    return axis->width * axis->unit - (index_t)abs(triangle->distance - k * axis->per * axis->unit);
+    const index_t distance = triangle->distance - k * axis->per * axis->unit;
+    return axis->width * axis->unit - greater(distance, -distance);
 }

@@ -38,8 +38,8 @@ FUNCTION void locate_columns(Columns *columns, const Params *p, const Place *at)
         left_weights[lane] = weight_before(&p->x, x);
         right_weights[lane] = weight_after(&p->x, x);
     }
-    columns->left_weight = LOAD(COLUMNS, left_weights);
-    columns->right_weight = LOAD(COLUMNS, right_weights);
+    columns->left_weight = LOAD(private, COLUMNS, float, left_weights);
+    columns->right_weight = LOAD(private, COLUMNS, float, right_weights);
 }
 
 FUNCTION lanes_t fetch(const Params *p, global const SRC *row, const index_t *offsets)
@@ -48,7 +48,7 @@ FUNCTION lanes_t fetch(const Params *p, global const SRC *row, const index_t *of
     SRC lanes[LANES];
     UNROLL for (int lane = 0; lane < LANES; ++lane)
         lanes[lane] = row[offsets[lane]];
-    return LOAD(LANES, lanes);
+    return LOAD(private, LANES, SRC, lanes);
 #else
     return load_lanes(row + offsets[0], p->aligned);
 #endif
