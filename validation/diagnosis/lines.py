@@ -15,6 +15,7 @@ _UNSURE = "; these data do not tell"
 _MOST_NAMED = 4
 
 
+@np.errstate(all="ignore")
 def diagnose(run: Run, others: Iterable[Run] = ()) -> tuple[str, ...]:
     """Nothing if no value is wrong. `others`, further runs of the same target, decide between readings."""
     wrong = wrong_elements(run)
@@ -72,7 +73,6 @@ def _is_constant(values: Array) -> bool:
     return len(np.unique(values.astype(np.float64))) == 1
 
 
-@np.errstate(all="ignore")
 def _values(wrong_values: Array, expected: Array, mask: Array) -> Iterator[str]:
     """What the wrong elements have in common, beyond their place."""
     if wrong_values.size < ENOUGH:
