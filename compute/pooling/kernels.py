@@ -118,6 +118,8 @@ class Tiles(PoolingKernel):
         fixed = setting.build is Build.FIXED
         kept = _kept_rows(problem, setting)
         unrolls = fixed and problem.taps <= _UNROLLED_LOADS
+        if unrolls and _loads_words(problem, setting, shape, defines):
+            defines["TAPS"] = "PTX_TAPS"
         defines = {
             **defines,
             "KEPT": max(kept, 1) if fixed else _KEPT[Build.GENERIC],
@@ -234,6 +236,14 @@ def _kept_rows(problem: PoolingProblem, setting: Setting) -> int:
     shared = y.window - y.stride
     keeps = y.dilation == 1 and not problem.sums_narrow and y.outputs > 1
     return shared if keeps and 0 < shared <= _KEPT[setting.build] else 0
+
+
+def _loads_words(
+    problem: PoolingProblem, setting: Setting, shape: Shape, defines: Mapping[str, object]
+) -> bool:
+    narrowest = min(shape.lanes, int(str(defines.get("CHUNK", shape.lanes))))
+    whole_words = shape.src_aligned and narrowest * problem.src.dtype.size >= 4
+    return whole_words and setting.tuning is Tuning.GPU and setting.device.ptx >= 35
 
 
 def _packs_maxima(problem: PoolingProblem, setting: Setting, shape: Shape) -> bool:

@@ -1,6 +1,7 @@
 // Maxima on NVIDIA's packed instructions, which take two 16-bit lanes at once and can propagate NaN.
 // Floats need compute capability 8.0, integers 9.0.
 #pragma once
+#include "../cl/ptx.h"
 #include "window.h"
 
 #define WORD_COUNT (SRC_SIZE * SRC_LANES / 4)
@@ -60,7 +61,7 @@ FUNCTION lanes_t outcome(const Params *p, acc_t acc, index_t taps)
 #pragma unroll
     for (int i = 0; i < WORD_COUNT; ++i) {
 #if SRC_SIZE == 1
-        asm("prmt.b32 %0, %1, %2, 0x3715;" : "=r"(result.word[i]) : "r"(acc.word[i]), "r"(acc.word[WORD_COUNT + i]));
+        result.word[i] = permute(acc.word[i], acc.word[WORD_COUNT + i], 0x3715);
 #else
         result.word[i] = acc.word[i];
 #endif

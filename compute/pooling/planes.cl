@@ -49,7 +49,7 @@ kernel void pool_planes(POOLING_ARGUMENTS)
     acc = join_lanes(&p, acc);
 
     for (int reach = p.team / 2; reach > 0; reach /= 2) {
-        if (member >= reach && member < 2 * reach)
+        if (member < 2 * reach)
             parts[id] = acc.s0;
         barrier(CLK_LOCAL_MEM_FENCE);
         if (member < reach)

@@ -7,7 +7,8 @@
 
 kernel void pool_reduce(POOLING_ARGUMENTS)
 {
-    local Scan parts[GROUP];
+    local acc_t parts[GROUP];
+    local long part_indices[GROUP];
     const Params p = PARAMS(given);
     const Output out = {dst, chain, &p.result, &p.grid};
     const int id = get_local_id(0), teams = GROUP / p.team;
@@ -28,16 +29,22 @@ kernel void pool_reduce(POOLING_ARGUMENTS)
         scan = join_scans(&p, scan, next, p.indexed);
     }
 
-    parts[id] = scan;
     for (int reach = p.team / 2; reach > 0; reach /= 2) {
+        if (member < 2 * reach) {
+            parts[id] = scan.acc;
+            part_indices[id] = scan.index;
+        }
         barrier(CLK_LOCAL_MEM_FENCE);
-        if (member < reach)
-            parts[id] = join_scans(&p, parts[id], parts[id + reach * (p.interleaved ? teams : 1)], p.indexed);
+        if (member < reach) {
+            const int partner = id + reach * (p.interleaved ? teams : 1);
+            const Scan part = {parts[partner], part_indices[partner]};
+            scan = join_scans(&p, scan, part, p.indexed);
+        }
     }
 
     if (active && member == 0) {
-        finish_window(&p, &out, &at, outcome(&p, parts[id].acc, taps), counted_columns(&p, &at));
+        finish_window(&p, &out, &at, outcome(&p, scan.acc, taps), counted_columns(&p, &at));
         if (p.indexed)
-            store_index(&p, indices, &at, parts[id].index);
+            store_index(&p, indices, &at, scan.index);
     }
 }

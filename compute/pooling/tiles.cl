@@ -3,7 +3,7 @@
 // A tap in padding reads as the neutral element, so the loops have fixed lengths.
 //
 // Build options: those of accumulate.h, sum.h and the headers in ../cl, and
-//   TAPS          CHANNEL_TAPS, SPAN_TAPS or SHIFTED_TAPS: how a row's taps are loaded
+//   TAPS          one of the four names below: how a row's taps are loaded
 //   KEPT          room for this many rows' results
 //   UNROLLS_TILE  1 to unroll the walk, so that a GPU has the loads of many rows in flight
 #include "accumulate.h"
@@ -11,14 +11,17 @@
 #define CHANNEL_TAPS 0
 #define SPAN_TAPS 1
 #define SHIFTED_TAPS 2
+#define PTX_TAPS 3
 
 // Each gives Row, open_row() and row_tap().
 #if TAPS == CHANNEL_TAPS
 #include "channel_taps.h"
 #elif TAPS == SPAN_TAPS
 #include "span_taps.h"
-#else
+#elif TAPS == SHIFTED_TAPS
 #include "shifted_taps.h"
+#else
+#include "ptx_taps.h"
 #endif
 
 // The taps of input row y, through the window's depth, joined to `acc` if `continues`.

@@ -1,0 +1,40 @@
+// Loads and byte moves in NVIDIA's PTX, for vectors of one, two or four words.
+// Its compiler turns a guarded load into a branch, and then takes the words apart on both sides of it.
+#pragma once
+#include "vectors.h"
+
+// Replaces `count` words with those at `from`, if `wanted`.
+FUNCTION void load_if(uint *word, int count, global const void *from, int wanted)
+{
+    if (count == 1)
+        asm("{ .reg .pred p; setp.ne.s32 p, %2, 0; @p ld.global.nc.u32 %0, [%1]; }"
+            : "+r"(word[0])
+            : "l"(from), "r"(wanted));
+    else if (count == 2)
+        asm("{ .reg .pred p; setp.ne.s32 p, %3, 0; @p ld.global.nc.v2.u32 {%0, %1}, [%2]; }"
+            : "+r"(word[0]), "+r"(word[1])
+            : "l"(from), "r"(wanted));
+    else
+        asm("{ .reg .pred p; setp.ne.s32 p, %5, 0; @p ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+            : "+r"(word[0]), "+r"(word[1]), "+r"(word[2]), "+r"(word[3])
+            : "l"(from), "r"(wanted));
+}
+
+// Each hex digit of `order` picks one of the eight bytes of a and b.
+FUNCTION uint permute(uint a, uint b, uint order)
+{
+    uint result;
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(a), "r"(b), "r"(order));
+    return result;
+}
+
+// The word made of the bytes at four rising positions.
+FUNCTION uint pick_bytes(const uint *word, int a, int b, int c, int d)
+{
+    const int base = a & ~3;
+    if (d - base < 8)
+        return permute(word[a / 4], word[d / 4], (a - base) | (b - base) << 4 | (c - base) << 8 | (d - base) << 12);
+    const uint low = permute(word[a / 4], word[b / 4], a % 4 | (4 + b % 4) << 4);
+    const uint high = permute(word[c / 4], word[d / 4], c % 4 | (4 + d % 4) << 4);
+    return permute(low, high, 0x5410);
+}
