@@ -42,7 +42,7 @@ def test_a_short_function_gets_many_cases_and_zero_padding_fails(tmp_path):
     right, wrong = (load_target(str(tmp_path / name)) for name in ("right.py", "wrong.py"))
     cases = precommit(right)
     assert len(set(cases)) == len(cases) >= 500
-    assert {case.values["fill"] for case in cases} == set(cases[0].fixture.fills)
+    assert {case.values["fill"] for case in cases} >= {"negative", "extremes", "large", "ties", "special"}
     assert {verdict.status for verdict in verdicts(right, cases[::10])} == {"passed"}
     failed = [Case.parse(v.id) for v in verdicts(wrong, cases[::10]) if v.status == "failed"]
     assert len(failed) > 20

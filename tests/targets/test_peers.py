@@ -1,0 +1,111 @@
+import importlib.util
+import os
+import pickle
+import subprocess
+import sys
+
+import pytest
+
+from clvet.fixtures import Case, TargetError, load_target, run_case
+from clvet.fixtures.targets.peers import PEERS
+from clvet.validation.judge import judge
+
+# Between them, these reach every branch of the three translations.
+SHARED = [
+    "pool/kind:max/window:3x2/stride:2x3/padding:1x0/dilation:1x2/return_indices:true/shape:2x5x9x11",
+    "pool/kind:max/window:2/stride:2/rounding:ceil/shape:2x5x3x4x7/dtype:float16/fill:negative",
+    "pool/kind:avg/window:3/stride:2/padding:1/exclude_padding:false/shape:2x3x12",
+    "pool/kind:avg/window:3x3/padding:1/shape:2x5x6x7/dtype:qasymm8",
+    "pool/kind:avg/shape:2x5x6x7",
+    "pool/kind:max/shape:2x5x6x7/dtype:qasymm8_signed",
+    "resample/kind:nearest/size:7x4/coordinates:asymmetric/nearest:floor/shape:2x3x5x9",
+    "resample/kind:nearest/size:3x7x4/shape:2x3x2x5x9/dtype:uint8",
+    "resample/kind:linear/size:3x7x4/coordinates:align_corners/shape:2x3x2x5x9",
+    "resample/kind:linear/size:13/coordinates:pytorch_half_pixel/shape:2x3x5",
+    "resample/kind:linear/size:3x4/antialias:true/shape:2x3x10x9",
+]
+GRAPHS = [
+    "pool/kind:avg/window:3x2/padding:0_2x1_0/dilation:2x1/shape:2x3x7x5/dst_dtype:qasymm8",
+    "resample/kind:nearest/size:4x6/nearest:half_down/shape:2x3x8x9/dtype:qasymm8/dst_dtype:float32",
+]
+OWN = {
+    "torch": ["pool/kind:avg/window:2/shape:2x3x5x7/dtype:bfloat16"],
+    "onnxruntime": GRAPHS,
+    "openvino": [*GRAPHS, "pool/kind:max/window:1/stride:2/rounding:ceil_keep/shape:2x3x6/dtype:bfloat16"],
+}
+
+
+def installed(name):
+    # Not importorskip, since a plain import of two of them sends telemetry.
+    if not all(map(importlib.util.find_spec, PEERS[name].packages)):
+        pytest.skip(f"needs {name}")
+    return load_target(name)
+
+
+@pytest.mark.parametrize("layout", ["nchw", "nhwc"])
+@pytest.mark.parametrize(("name", "id"), [(name, id) for name in PEERS for id in SHARED + OWN[name]])
+def test_the_translation_computes_the_case(name, id, layout):
+    peer = installed(name)
+    case = peer.adapt(Case.parse(id).replace(layout=layout))
+    assert peer.refusal(case) is None
+    verdict = judge(run_case(case, pickle.loads(pickle.dumps(peer))))
+    assert verdict.status == "passed", verdict
+
+
+@pytest.mark.parametrize(
+    ("name", "axes", "rule"),
+    [
+        ("torch", {"padding": "0_1"}, "torch-padding"),
+        ("torch", {"kind": "avg", "dilation": 2}, "torch-avg-dilation"),
+        ("torch", {"rounding": "ceil_keep"}, "unsupported-rounding"),
+        ("onnxruntime", {"padding": 3}, "onnxruntime-padding"),
+        ("onnxruntime", {"dst_dtype": "int16"}, "unsupported-conversion"),
+        ("openvino", {"window": 8, "stride": 4, "rounding": "ceil"}, "openvino-window"),
+        ("openvino", {"kind": "l2"}, "unsupported-kind"),
+        ("openvino", {"post_ops": "relu"}, "unsupported-post_ops"),
+    ],
+)
+def test_what_a_peer_lacks_is_refused_and_can_be_fitted(name, axes, rule):
+    peer, case = installed(name), Case.parse("pool/kind:max/window:3/shape:2x3x7x9").replace(**axes)
+    assert peer.refusal(peer.adapt(case)).rule == rule
+    assert peer.refusal(peer.adapt(peer.fitted(case))) is None
+
+
+def test_the_shipped_kernels_rules_do_not_narrow_a_peer():
+    peer = installed("openvino")
+    case = peer.adapt(Case.parse("pool/kind:max/window:2/stride:2/padding:0_1/rounding:ceil/shape:1x2x4x5x6"))
+    assert load_target().refusal(case.replace(conventions=None)).rule == "pool3d-ceil-asymmetric-padding"
+    assert peer.refusal(case) is None
+    assert judge(run_case(case, peer)).status == "passed"
+
+
+def test_devices():
+    installed("torch")
+    assert [load_target("torch", spec).device for spec in (None, "GPU", "cuda:1")] == [
+        "cpu",
+        "cuda",
+        "cuda:1",
+    ]
+    with pytest.raises(TargetError, match="no device 'oclgrind'"):
+        load_target("torch", "oclgrind")
+    quantized = Case.parse("pool/kind:max/shape:1x1x4x4/dtype:qasymm8")
+    assert load_target("torch", "cuda").refusal(quantized).rule == "unsupported-src_quant"
+
+
+def test_a_missing_library_is_named(monkeypatch):
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(TargetError, match="pip install onnx onnxruntime"):
+        load_target("onnxruntime")
+
+
+def test_openvino_is_imported_without_its_telemetry(tmp_path):
+    installed("openvino")
+    # An empty stand-in, so that this test sends nothing even when it fails.
+    (tmp_path / "openvino_telemetry.py").touch()
+    code = (
+        "import sys; from clvet.fixtures import load_target; load_target('openvino').describe(); "
+        "print([name for name in sys.modules if 'telemetry' in name])"
+    )
+    environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, check=True)
+    assert done.stdout.strip() == b"[]"
