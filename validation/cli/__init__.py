@@ -1,6 +1,7 @@
 """The `clvet` command. Each subcommand is a module with `add_arguments(parser)` and `main(args) -> int`."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. 0: all is well; 1: something failed; 2: bad usage or input, or no device."""
     # Not list(): once imported, the module of that command takes the name here.
     words = [*(sys.argv[1:] if argv is None else argv)]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="clvet", description="Validate compute kernels.")
     parser.add_argument("--version", action="version", version=f"clvet {version('clvet')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

@@ -4,12 +4,34 @@ The command has already selected the cases, so a worker gets their ids and colle
 """
 
 import os
+from typing import Any
 
 import pytest
 
 from clvet.validation.plugin.threads import thread_limits
 
 PLAN = "clvet_plan"
+
+
+class LeanReport(pytest.TestReport):
+    """Carries a verdict and nothing else. To pytest it always passes: the verdicts decide the status."""
+
+    clvet: str
+
+    @classmethod
+    def of(cls, nodeid: str, message: str) -> "LeanReport":
+        return cls(nodeid, ("", None, ""), {}, "passed", None, "call", clvet=message)
+
+
+# execnet encodes each field in Python, and one controller decodes for all the workers.
+@pytest.hookimpl(tryfirst=True)
+def pytest_report_to_serializable(report: object) -> dict[str, Any] | None:
+    return {"lean": report.clvet} if isinstance(report, LeanReport) else None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_report_from_serializable(data: dict[str, Any]) -> LeanReport | None:
+    return LeanReport.of(str(data["item_index"]), data["lean"]) if "lean" in data else None
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -1,5 +1,6 @@
 """Makes pytest items from a plan, and runs them."""
 
+import gc
 import inspect
 import json
 import zlib
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any
 
 import pytest
 
@@ -16,12 +17,14 @@ from clvet.compute.errors import DeviceError
 from clvet.datasets import rows
 from clvet.fixtures import Case, TargetError
 from clvet.validation.errors import UsageError
+from clvet.validation.plugin.driven import LeanReport
 from clvet.validation.plugin.functions import Functions
-from clvet.validation.reports.report import BAD
 from clvet.validation.running import Settings
 from clvet.validation.selection import Entry, Suite
 from clvet.validation.selection.sources import derived_bound, load_python, suites_of
 from clvet.validation.suite import Mode
+
+FATAL = "fatal: "
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,9 @@ class Worker(Functions):
         except (UsageError, TargetError, DeviceError) as error:
             # Said in place of a collection, which is the one thing that every worker reports at once.
             session.items = [_Case.from_parent(session, name="", nodeid=f"{FATAL}{error}")]
+        # What exists now lasts, so the collector need not walk it again and again.
+        if hasattr(self.config, "workerinput"):
+            gc.freeze()
         session.testscollected = len(session.items)
         self.config.hook.pytest_collection_finish(session=session)
         return True
@@ -121,15 +127,10 @@ class Worker(Functions):
         result = self.runner.run(
             Case.parse(self.plan.ids[position]), self.checks[owner], self.plan.suites[owner][0]
         )
-        outcome: Literal["passed", "failed"] = "failed" if result.verdict.status in BAD else "passed"
-        report = pytest.TestReport(
-            item.nodeid, ("", None, ""), {}, outcome, None, "call", clvet=self.sender.message(result)
+        self.config.hook.pytest_runtest_logreport(
+            report=LeanReport.of(item.nodeid, self.sender.message(result))
         )
-        self.config.hook.pytest_runtest_logreport(report=report)
         return True
-
-
-FATAL = "fatal: "
 
 
 class _Case(pytest.Item):

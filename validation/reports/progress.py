@@ -11,7 +11,6 @@ from clvet.validation.reports.report import BAD
 from clvet.validation.reports.text import printable
 from clvet.validation.verdict import Verdict
 
-_BAR_INTERVAL = 0.1
 _LOG_INTERVAL = 15.0
 _ANNOUNCED = 3
 
@@ -29,11 +28,11 @@ def progress(total: int, out: Console) -> Iterator[Callable[[Verdict], None]]:
         done += 1
         if verdict.status in BAD and (bad := bad + 1) <= _ANNOUNCED:
             out.print(printable(f"{verdict.status.upper()} {verdict.id}"), style="red")
-        if time.monotonic() - shown >= (_BAR_INTERVAL if out.is_interactive else _LOG_INTERVAL):
-            shown = time.monotonic()
+        if out.is_interactive:
             bar.update(task, completed=done, description=f"[red]{bad} failed" if bad else "")
-            if not out.is_interactive:
-                out.print(f"{done} of {total} cases" + (f", {bad} failed" if bad else ""))
+        elif time.monotonic() - shown >= _LOG_INTERVAL:
+            shown = time.monotonic()
+            out.print(f"{done} of {total} cases" + (f", {bad} failed" if bad else ""))
 
     if out.is_interactive:
         with bar:
