@@ -11,8 +11,8 @@ from clvet.compute.launch import Program, SourceFile
 from clvet.validation.errors import UsageError
 from clvet.validation.mutation import Equivalents, Fault, mutants_of, sample
 from clvet.validation.mutation.equivalents import SHIPPED
-from clvet.validation.mutation.source.conditions import holds
-from clvet.validation.mutation.source.liveness import changes, is_compiled
+from clvet.validation.mutation.source.conditions import UNKNOWN, holds
+from clvet.validation.mutation.source.liveness import Preprocessor
 from clvet.validation.mutation.source.planting import Switch, Switched
 
 FILES = {file for kernel in (*Pooling.kernels, *Resample.kernels) for file in kernel.sources()}
@@ -81,7 +81,7 @@ def test_any_text_gives_mutants_that_differ_from_it(words):
     mutants, program = mutants_of([file]), Program((file,))
     for mutant in mutants:
         assert mutant.applied_to(file.text) != file.text
-        assert is_compiled(mutant, program) or not changes(mutant, program)
+        assert Preprocessor().changes(mutant, program) or "#" in file.text
     switched = Switched(mutants, Switch(8, 16)).program(program)
     assert switched.files[-1].text.count("\n") == file.text.count("\n")
 
@@ -94,17 +94,24 @@ def test_any_text_gives_mutants_that_differ_from_it(words):
         ("A * 3 - 1 - 5", False),
         ("defined ( A ) && ! defined B", True),
         ("SUM * 2 == 4", True),
-        ("defined ( cl_khr_fp16 )", None),
+        ("defined ( VERSION )", True),
+        ("VERSION > 1", None),
         ("CALL ( 1 )", None),
         ("1 / 0", None),
     ],
 )
 def test_conditions(condition, value):
-    assert holds(tuple(condition.split()), {"A": ("2",), "SUM": ("A", "+", "1"), "CALL": None}) is value
+    assert (
+        holds(
+            tuple(condition.split()),
+            {"A": ("2",), "SUM": ("A", "+", "1"), "CALL": None, "VERSION": (UNKNOWN,)},
+        )
+        is value
+    )
 
 
 BRANCHES = source(
-    "#define UNUSED 50\n#define USED 60\n#if KIND < 2\nint f() { return 10; }\n#elif defined(cl_khr_fp16)\n"
+    "#define UNUSED 50\n#define USED 60\n#if KIND < 2\nint f() { return 10; }\n#elif VERSION > 1\n"
     "int f() { return 20; }\n#else\nint f() { return 30 + USED + UNUSED; }\n#endif\n"
 )
 
@@ -114,13 +121,17 @@ BRANCHES = source(
     [
         (0, {"#if KIND >= 2", "11"}),
         (1, {"#if KIND >= 2", "#if KIND < 1", "11"}),
-        # What the compiler defines is not known, so either branch, and any condition, may matter.
+        # The value of the compiler's macro is not known, so either branch, and any condition, may matter.
         (5, {"#if KIND >= 2", "#if KIND < 1", "21", "31", "USED 61"}),
     ],
 )
 def test_only_programs_whose_code_changes_are_tried(kind, changed):
     program = Program((BRANCHES,), (("KIND", str(kind)),))
-    lines = [mutant.key.becomes for mutant in mutants_of([BRANCHES]) if changes(mutant, program)]
+    lines = [
+        mutant.key.becomes
+        for mutant in mutants_of([BRANCHES])
+        if Preprocessor(["VERSION"]).changes(mutant, program)
+    ]
     parts = ("#if KIND >= 2", "#if KIND < 1", "11", "21", "31", "USED 61")
     assert {part for part in parts if any(part in line for line in lines)} == changed
 

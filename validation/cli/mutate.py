@@ -70,7 +70,7 @@ def main(args: argparse.Namespace) -> int:
     mutants = _chosen(population, args)
     methods = [Method.CLVET] if args.no_customary else list(Method)
     campaign = Campaign(
-        population.groups,
+        population,
         mutants,
         methods,
         set_aside={mutant.id for mutant in mutants if equivalents.reason(mutant)},
@@ -81,7 +81,7 @@ def main(args: argparse.Namespace) -> int:
     size = f"{len(mutants):,} of {plural(len(population.compiled), 'mutant')}, {cases}"
     out.print(printable(f"{size}, {plural(args.n, 'worker')}, seed {args.seed}, on {population.device}"))
     with _terminable(), _progress(len(population.groups), out) as show:
-        campaign.run(target, args.seed, args.n, show)
+        campaign.run(args.seed, args.n, show)
     findings = [
         Finding(
             mutant,

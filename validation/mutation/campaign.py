@@ -7,14 +7,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from multiprocessing.connection import wait
 
-from clvet.fixtures import OpenCLTarget
-from clvet.validation.mutation.groups import Group
 from clvet.validation.mutation.journal import Journal, Results
 from clvet.validation.mutation.outcomes import Fate, Method, Result
+from clvet.validation.mutation.population import Population
 from clvet.validation.mutation.running.child import Assignment, Child
 from clvet.validation.mutation.running.jobs import Job
 from clvet.validation.mutation.running.switchboard import MOST_MUTANTS
-from clvet.validation.mutation.source.liveness import changes
 from clvet.validation.mutation.source.mutants import Mutant
 
 EQUIVALENT_GROUPS = 3
@@ -31,7 +29,7 @@ class Campaign:
 
     def __init__(
         self,
-        groups: Sequence[Group],
+        population: Population,
         mutants: Sequence[Mutant],
         methods: Sequence[Method],
         *,
@@ -39,17 +37,18 @@ class Campaign:
         one_by_one: bool = False,
         journal: Journal | None = None,
     ) -> None:
-        self._groups, self._mutants, self._methods = groups, mutants, methods
+        self._target, self._changes = population.target, population.preprocessor.changes
+        self._groups, self._mutants, self._methods = population.groups, mutants, methods
         self._set_aside, self._journal = set_aside, journal
         self._alone = {mutant.id for mutant in mutants if one_by_one or not mutant.slot}
         self._decided: dict[tuple[str, Method], tuple[int, Result]] = {}
         self._runs: Counter[tuple[str, Method]] = Counter()
         self._visits: Counter[str] = Counter()
-        self._known = [journal.results(group) if journal else {} for group in groups]
+        self._known = [journal.results(group) if journal else {} for group in self._groups]
         for number, known in enumerate(self._known):
             self._take(number, known)
 
-    def run(self, target: OpenCLTarget, seed: int, workers: int, progress: Progress) -> None:
+    def run(self, seed: int, workers: int, progress: Progress) -> None:
         jobs = self._jobs(workers)
         busy: dict[Child, int] = {}
         idle: list[Child] = []
@@ -60,7 +59,7 @@ class Campaign:
             while True:
                 while len(busy) < workers and (numbered := next(jobs, None)):
                     if not idle:
-                        idle.append(Child(target, seed, scratch))
+                        idle.append(Child(self._target, seed, scratch))
                         stack.callback(idle[0].close)
                     busy[idle[-1]] = numbered[0]
                     idle.pop().start(numbered[1])
@@ -104,7 +103,9 @@ class Campaign:
         methods = [method for method in self._methods if self._is_open(mutant, method)]
         if mutant.id in self._set_aside and self._is_open(mutant, Method.CLVET):
             methods = [Method.CLVET] if self._visits[mutant.id] < EQUIVALENT_GROUPS else []
-        if not methods or not any(changes(mutant, program) for program in self._groups[number].programs):
+        if not methods or not any(
+            self._changes(mutant, program) for program in self._groups[number].programs
+        ):
             return []
         self._visits[mutant.id] += 1
         return [method for method in methods if (mutant.id, method) not in self._known[number]]

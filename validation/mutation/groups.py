@@ -10,7 +10,7 @@ import numpy as np
 from clvet.compute.launch import Program
 from clvet.fixtures import Case
 from clvet.validation.mutation.running.jobs import Subject
-from clvet.validation.mutation.source.liveness import compiled
+from clvet.validation.mutation.source.liveness import Preprocessor
 
 # Cases with more input elements take long enough to be worth trying last.
 _LARGE = 2**13
@@ -31,22 +31,26 @@ class Group:
         return _digest(subject.case.id for subject in self.subjects)
 
 
-def grouped(subjects: Iterable[Subject], programs_of: Callable[[Case], tuple[Program, ...]]) -> list[Group]:
+def grouped(
+    subjects: Iterable[Subject],
+    programs_of: Callable[[Case], tuple[Program, ...]],
+    preprocessor: Preprocessor,
+) -> list[Group]:
     members: dict[tuple[Program, ...], list[Subject]] = {}
     # Neighbouring cases of a suite are alike, so a shuffle meets every aspect sooner.
     for subject in sorted(subjects, key=lambda s: (s.case.size > _LARGE, _digest([s.case.id]))):
         members.setdefault(programs_of(subject.case), []).append(subject)
-    return _varied_first([Group(programs, tuple(some)) for programs, some in members.items()])
+    return _varied_first([Group(programs, tuple(some)) for programs, some in members.items()], preprocessor)
 
 
-def _varied_first(groups: Sequence[Group]) -> list[Group]:
+def _varied_first(groups: Sequence[Group], preprocessor: Preprocessor) -> list[Group]:
     """Next comes the group with many cases, and with the most code and defines that few before it had."""
     columns: dict[object, int] = {}
     features = [
         [
             columns.setdefault(one, len(columns))
             for p in group.programs
-            for one in (*compiled(p).pieces, *p.defines)
+            for one in (*preprocessor.compiled(p).pieces, *p.defines)
         ]
         for group in groups
     ]

@@ -1,18 +1,22 @@
 """The mutants of a target's kernels, and the cases that can reach them."""
 
 import inspect
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from clvet.compute import Device, DeviceInfo, Kernel
+from clvet.compute.errors import BuildError
+from clvet.compute.launch import Program, SourceFile
 from clvet.fixtures import OpenCLTarget, Target, operators
 from clvet.fixtures.user_code import ClassAddress
 from clvet.validation.errors import UsageError
 from clvet.validation.mutation.groups import Group, grouped
 from clvet.validation.mutation.running.jobs import Subject
 from clvet.validation.mutation.running.replay import RecordingTarget
-from clvet.validation.mutation.source.liveness import compiled
+from clvet.validation.mutation.source.liveness import Preprocessor, tested_names
 from clvet.validation.mutation.source.mutants import Mutant, mutants_of
 from clvet.validation.selection import Entry
 
@@ -24,6 +28,7 @@ class Population:
     target: OpenCLTarget
     """Bound to `device`."""
     device: DeviceInfo
+    preprocessor: Preprocessor
     groups: list[Group]
     every: list[Mutant]
     """Of all the target's kernels."""
@@ -48,19 +53,22 @@ class Population:
         ]
         if not subjects:
             raise UsageError(f"no selected case runs {' or '.join(k.name for k in chosen)} on this device")
-        groups = grouped(subjects, recording.sources)
-        programs = [program for group in groups for program in group.programs]
+        sources = {subject.case: recording.sources(subject.case) for subject in subjects}
+        programs = {program for some in sources.values() for program in some}
         wanted = {file for kernel in chosen for file in kernel.sources()}.union(*(p.files for p in programs))
         files = wanted.union(*(kernel.sources() for kernel in kernels))
         if sum(len(file.text) for file in files) > MAX_SOURCE_CHARACTERS:
             raise UsageError(f"the kernels' sources are longer than {MAX_SOURCE_CHARACTERS:,} characters")
+        device = Device.open(target.device)
+        preprocessor = Preprocessor(_predefined(device, tested_names(files)))
         every = mutants_of(files)
         paths = {file.path for file in wanted}
-        live = {piece for program in programs for piece in compiled(program).pieces}
+        live = {piece for program in programs for piece in preprocessor.compiled(program).pieces}
         return cls(
             target,
-            Device.open(target.device).info,
-            groups,
+            device.info,
+            preprocessor,
+            grouped(subjects, sources.__getitem__, preprocessor),
             every,
             [mutant for mutant in every if (mutant.path, mutant.piece) in live],
             [mutant for mutant in every if (mutant.path, mutant.piece) not in live and mutant.path in paths],
@@ -78,6 +86,17 @@ def on_cpu(target: Target, device: str | None) -> OpenCLTarget:
             f"{info.name} is not one. Use --device cpu"
         )
     return OpenCLTarget(info.index, target.kernels, name=target.name)
+
+
+def _predefined(device: Device, names: Collection[str]) -> Iterator[str]:
+    """Those of `names` that are macros of the compiler's own."""
+    text = "".join(f"#ifdef {name}\nkernel void has_{name}(void) {{}}\n#endif\n" for name in sorted(names))
+    program = Program((SourceFile(Path("predefined.cl"), text + "kernel void none(void) {}\n"),))
+    device.programs.kernel(program, "none")
+    for name in names:
+        with suppress(BuildError):
+            device.programs.kernel(program, f"has_{name}")
+            yield name
 
 
 def _named(kernels: list[Kernel[Any]], names: Collection[str]) -> list[Kernel[Any]]:

@@ -5,7 +5,7 @@ float start(int is_max)
     return is_max ? -INFINITY : 0.0f;
 }
 
-#if USES_PTX
+#ifndef __OPENCL_VERSION__
 void wait(void)
 {
     asm("bar.sync 0;");

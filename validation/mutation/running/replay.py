@@ -8,6 +8,7 @@ import pyopencl as cl
 
 from clvet.compute import Device, Function, Tensor
 from clvet.compute.dtypes import Array
+from clvet.compute.errors import BuildError
 from clvet.compute.launch import Program
 from clvet.compute.runtime.programs import ProgramCache
 from clvet.fixtures import Case, OpenCLTarget, Operator
@@ -22,7 +23,9 @@ class SwappedPrograms(ProgramCache):
         self.swaps: Mapping[str, Program] = {}
 
     def kernel(self, program: Program, entry: str) -> cl.Kernel:
-        return super().kernel(self.swaps.get(program.key, program), entry)
+        if program.key not in self.swaps:
+            raise BuildError(f"the sources of {program.files[0].path.name} changed during the run")
+        return super().kernel(self.swaps[program.key], entry)
 
     def build(self, program: Program) -> None:
         self._get(program)

@@ -7,8 +7,8 @@ from functools import lru_cache
 Macros = Mapping[str, tuple[str, ...] | None]
 """Each body's tokens. None for one that takes arguments, or that is not known."""
 
-_PREDEFINED = ("_", "cl_", "CL_", "FP_")
-_UNKNOWN = "@"
+UNKNOWN = "@"
+"""The body of a macro that is defined, but as what only the compiler knows."""
 _UNARY: dict[str, Callable[[int], int]] = {
     "!": operator.not_,
     "-": operator.neg,
@@ -30,7 +30,7 @@ _LEVELS: tuple[dict[str, Callable[[int, int], int]], ...] = (
 
 
 def holds(words: tuple[str, ...], macros: Macros) -> bool | None:
-    """None if it depends on the compiler's own macros, or uses more of C than this reads."""
+    """None if it depends on what is not known, or uses more of C than this reads."""
     return _evaluate(tuple(_expanded(words, macros, ())))
 
 
@@ -42,10 +42,10 @@ def _expanded(words: tuple[str, ...], macros: Macros, active: tuple[str, ...]) -
         elif not word.isidentifier():
             yield word
         elif word in active or word not in macros:
-            yield _UNKNOWN if word.startswith(_PREDEFINED) else "0"
+            yield "0"
             tested = False
         elif (body := macros[word]) is None:
-            yield _UNKNOWN
+            yield UNKNOWN
         else:
             yield from ("1",) if tested else _expanded(body, macros, (*active, word))
             tested = False

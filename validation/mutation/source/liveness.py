@@ -1,14 +1,17 @@
 """Which parts of its sources a program compiles. Where that is in doubt, they count as compiled."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
-from clvet.compute.launch import Program
-from clvet.validation.mutation.source.conditions import holds
+from clvet.compute.launch import Program, SourceFile
+from clvet.validation.mutation.source.conditions import UNKNOWN, holds
 from clvet.validation.mutation.source.mutants import Mutant
 from clvet.validation.mutation.source.planting import planted
 from clvet.validation.mutation.source.tokens import Piece, macro_parts, pieces_of, tokens_of
+
+_CONDITIONALS = ("if", "ifdef", "ifndef", "elif", "else", "endif")
 
 
 @dataclass(frozen=True)
@@ -19,24 +22,37 @@ class Compiled:
     is_certain: bool
 
 
-@lru_cache(2**12)
-def compiled(program: Program) -> Compiled:
-    return _Walk(program).result()
+class Preprocessor:
+    """`predefined` are the macros that the device's compiler brings."""
+
+    def __init__(self, predefined: Iterable[str] = ()) -> None:
+        self._predefined = frozenset(predefined)
+        self._compiled: dict[Program, Compiled] = {}
+
+    def compiled(self, program: Program) -> Compiled:
+        if program not in self._compiled:
+            self._compiled[program] = _Walk(program, self._predefined).result()
+        return self._compiled[program]
+
+    def changes(self, mutant: Mutant, program: Program) -> bool:
+        """Whether the compiler could see other code in `program` with the mutant than without."""
+        original = self.compiled(program)
+        if (mutant.path, mutant.piece) not in original.pieces:
+            return False
+        piece = next(pieces_of(file.text)[mutant.piece] for file in program.files if file.path == mutant.path)
+        if not piece.directive or not original.is_certain or mutant.key.within in original.macros_in_code:
+            return True
+        return _Walk(planted(program, mutant), self._predefined).result() != original
 
 
-def is_compiled(mutant: Mutant, program: Program) -> bool:
-    return (mutant.path, mutant.piece) in compiled(program).pieces
-
-
-def changes(mutant: Mutant, program: Program) -> bool:
-    """Whether the compiler could see other code in `program` with the mutant than without."""
-    if not is_compiled(mutant, program):
-        return False
-    original = compiled(program)
-    piece = next(pieces_of(file.text)[mutant.piece] for file in program.files if file.path == mutant.path)
-    if not piece.directive or not original.is_certain or mutant.key.within in original.macros_in_code:
-        return True
-    return _Walk(planted(program, mutant)).result() != original
+def tested_names(files: Iterable[SourceFile]) -> set[str]:
+    """The names on which a conditional directive may depend."""
+    pieces = [piece for file in files for piece in pieces_of(file.text) if piece.tokens]
+    names = {name for piece in pieces if piece.directive in _CONDITIONALS for name in piece.names}
+    definitions = [piece for piece in pieces if piece.directive == "define"]
+    while more := {name for one in definitions if one.tokens[0].text in names for name in one.names} - names:
+        names |= more
+    return names - {"defined"}
 
 
 @dataclass
@@ -48,9 +64,9 @@ class _Branch:
 
 
 class _Walk:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, predefined: frozenset[str]) -> None:
         self._texts = {file.path: file.text for file in program.files}
-        self._values: dict[str, tuple[str, ...] | None] = {}
+        self._values: dict[str, tuple[str, ...] | None] = dict.fromkeys(predefined, (UNKNOWN,))
         self._uses: dict[str, set[str]] = {}
         self._pieces: set[tuple[Path, int]] = set()
         self._names: set[str] = set()
@@ -75,7 +91,7 @@ class _Walk:
         if path in self._once or path in parents or path not in self._texts:
             return
         for index, piece in enumerate(pieces_of(self._texts[path])):
-            if piece.directive in ("if", "ifdef", "ifndef", "elif", "else", "endif"):
+            if piece.directive in _CONDITIONALS:
                 if self._branch(piece):
                     self._pieces.add((path, index))
             elif piece.tokens and all(branch.active is not False for branch in self._branches):
