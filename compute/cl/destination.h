@@ -24,6 +24,17 @@ typedef struct {
 #define FOR_LEFTOVER_LANES(grid) \
     UNROLL for (int lane = (grid)->first_kept; lane < (grid)->first_kept + (grid)->leftover; ++lane)
 
+#if PTX && LANES >= 8
+#define STORE_ALIGNED(size, to, words)              \
+    const union {                                   \
+        WORDS(size, LANES) whole;                   \
+        uint word[size * LANES / 4];                \
+    } stored = {words};                             \
+    store_words(to, stored.word, size * LANES / 4)
+#else
+#define STORE_ALIGNED(size, to, words) (*(global WORDS(size, LANES) *)(to) = (words))
+#endif
+
 // Defines load_TYPE, whose lanes past a leftover are 0, and store_TYPE.
 #define DEFINE_ACCESS(type, size)                                                                          \
     FUNCTION V(type) load_##type(global const type *from, const View *view, const Output *out,             \
@@ -43,7 +54,7 @@ typedef struct {
         global type *to = (global type *)out->dst;                                                         \
         const View *view = &out->result->dst;                                                              \
         if (at->whole && out->result->aligned) {                                                           \
-            *(global WORDS(size, LANES) *)(to + lane_offset(view, at, 0)) = AS(WORDS(size, LANES), value); \
+            STORE_ALIGNED(size, to + lane_offset(view, at, 0), AS(WORDS(size, LANES), value));             \
         } else if (at->whole) {                                                                            \
             STORE(global, type, value, to + lane_offset(view, at, 0));                                     \
         } else {                                                                                           \

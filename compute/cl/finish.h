@@ -2,10 +2,11 @@
 #pragma once
 #include "post_ops.h"
 
-// Below 2^22 in magnitude.
-FUNCTION V(int) round_small(V(float) x, const Result *result)
+// round(x) + zero, below 2^22 in magnitude. An even number added before rounding changes no tie.
+FUNCTION V(int) round_small(V(float) x, int zero, const Result *result)
 {
-    return AS(V(int), (result->ties_away ? round_ties(x, true) : x) + MAGIC) - MAGIC_BITS;
+    const V(float) rounded = (result->ties_away ? round_ties(x, true) : x) + (MAGIC + (zero & ~1));
+    return AS(V(int), rounded) - MAGIC_BITS + (zero & 1);
 }
 
 FUNCTION V(uint) saturate_long(V(long) value, const Result *result)
@@ -43,7 +44,7 @@ FUNCTION V(uint) encode_real(const Output *out, const Place *at, V(float) real)
     }
     if (result->type == INT32)
         return saturate_long(TO_V(long, round_ties(x, result->ties_away)), result);
-    return AS(V(uint), round_small(x, result) + (int)result->dst_zero);
+    return AS(V(uint), round_small(x, result->dst_zero, result));
 }
 
 // `value` is in units of the source's scale.

@@ -1,5 +1,6 @@
-// Loads and byte moves in NVIDIA's PTX, for vectors of one, two or four words.
-// Its compiler turns a guarded load into a branch, and then takes the words apart on both sides of it.
+// Loads, stores and byte moves in NVIDIA's PTX, for vectors of one, two or four words.
+// Left to itself, its compiler splits an access of 8- or 16-bit lanes into several of four lanes,
+// turns a guarded load into a branch, and takes the words apart on both sides of that.
 #pragma once
 #include "vectors.h"
 
@@ -18,6 +19,18 @@ FUNCTION void load_if(uint *word, int count, global const void *from, int wanted
         asm("{ .reg .pred p; setp.ne.s32 p, %5, 0; @p ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4]; }"
             : "+r"(word[0]), "+r"(word[1]), "+r"(word[2]), "+r"(word[3])
             : "l"(from), "r"(wanted));
+}
+
+FUNCTION void store_words(global void *to, const uint *word, int count)
+{
+    if (count == 2)
+        asm volatile("st.global.v2.u32 [%0], {%1, %2};" : : "l"(to), "r"(word[0]), "r"(word[1]));
+    else
+        UNROLL_ALWAYS for (int i = 0; i < count; i += 4)
+            asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
+                         :
+                         : "l"((global uint *)to + i), "r"(word[i]), "r"(word[i + 1]), "r"(word[i + 2]),
+                           "r"(word[i + 3]));
 }
 
 // Each hex digit of `order` picks one of the eight bytes of a and b.

@@ -7,8 +7,24 @@ typedef S(SRC) lanes_t;
 typedef WORDS(SRC_SIZE, SRC_LANES) words_t;
 #define AS_WORDS(lanes) AS(WORDS(SRC_SIZE, SRC_LANES), lanes)
 
+#if PTX && SRC_SIZE * SRC_LANES >= 4
+#define WORD_COUNT (SRC_SIZE * SRC_LANES / 4)
+
+typedef union {
+    words_t words;
+    uint word[WORD_COUNT];
+} Words;
+#endif
+
 FUNCTION words_t load_words(global const SRC *from, bool aligned)
 {
+#ifdef WORD_COUNT
+    if (aligned) {
+        Words loaded = {0};
+        load_if(loaded.word, WORD_COUNT, from, true);
+        return loaded.words;
+    }
+#endif
     if (aligned)
         return *(global const words_t *)from;
     return AS_WORDS(LOAD(global, SRC_LANES, SRC, from));
@@ -42,6 +58,12 @@ FUNCTION S(float) value_of(lanes_t lanes, index_t zero)
     return AS(S(float), TO_S(uint, lanes) << 16);
 #elif SRC_TYPE == INT32
     return INT32_LESS(TO_S, lanes, (int)zero);
+#elif SRC_TYPE == UINT8 && defined(WORD_COUNT) && !ALONG_ROW
+    const Words codes = {AS_WORDS(lanes)};
+    uint bits[SRC_LANES];
+    UNROLL_ALWAYS for (int lane = 0; lane < SRC_LANES; ++lane)
+        bits[lane] = permute(codes.word[lane / 4], MAGIC_BITS, 0x7650 + lane % 4);
+    return AS(S(float), LOAD(private, SRC_LANES, uint, bits)) - (MAGIC + zero);
 #else
     // A GPU adds several times faster than it converts.
     return AS(S(float), TO_S(int, lanes) + MAGIC_BITS) - (MAGIC + zero);

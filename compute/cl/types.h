@@ -5,6 +5,9 @@
 //   SRC_TYPE  one of the seven names below
 #pragma once
 #include "vectors.h"
+#if PTX
+#include "ptx.h"
+#endif
 
 #define FLOAT32 0
 #define FLOAT16 1

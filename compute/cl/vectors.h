@@ -5,6 +5,7 @@
 //   SRC_LANES  elements that it reads at once
 //   INDEX      int or long: wide enough for every offset and position
 //   FIXED      in a fixed build, the initializer of the kernel's Params
+//   PTX        1 where NVIDIA's inline PTX may be used
 //   INLINES    0 to keep every function a call, which PoCL builds three times as fast
 //   UNROLLS    1 to unroll loops over windows and lanes; for fixed builds
 #pragma once

@@ -51,6 +51,10 @@ def fused_claims(
     )
 
 
+def uses_ptx(setting: Setting, capability: int = 35) -> bool:
+    return setting.tuning is Tuning.GPU and setting.device.ptx >= capability
+
+
 def launch(
     kernel: Kernel[Any],
     problem: Problem,
@@ -79,6 +83,7 @@ def launch(
         "INDEX": "int" if narrow else "long",
         "INLINES": fixed or setting.device.is_gpu,
         "UNROLLS": fixed,
+        "PTX": uses_ptx(setting),
         **defines,
     }
     if fixed:

@@ -14,22 +14,21 @@ from clvet.compute.problem import Problem
 from clvet.compute.tuning import Setting, Tuning
 
 PORTABLE_LANES = 4
+PORTABLE_TILE = 4
 
 
 class Profile(NamedTuple):
     vector_bytes: int
     """Of the source's type. No vector has more than 16 lanes."""
     group: int
-    tile: int
-    """The most rows that a work item walks."""
     items: int
     """Work items that keep the device busy; tiles shrink until there are as many."""
 
 
 PROFILES = {
-    Tuning.PORTABLE: Profile(vector_bytes=0, group=64, tile=4, items=0),
-    Tuning.CPU: Profile(vector_bytes=64, group=1, tile=8, items=2**9),
-    Tuning.GPU: Profile(vector_bytes=16, group=128, tile=8, items=2**17),
+    Tuning.PORTABLE: Profile(vector_bytes=0, group=64, items=0),
+    Tuning.CPU: Profile(vector_bytes=64, group=32, items=2**9),
+    Tuning.GPU: Profile(vector_bytes=16, group=128, items=2**17),
 }
 
 
@@ -59,21 +58,21 @@ def takes_channel_vectors(problem: Problem) -> bool:
     return min(channel_room(problem.src), channel_room(problem.dst)) >= PORTABLE_LANES
 
 
-def over_channels(problem: Problem, setting: Setting, *, tiled: bool, period: int = 1) -> Shape:
-    """Vectors of channels. A tile is a multiple of `period` rows if one fits."""
+def over_channels(problem: Problem, setting: Setting, *, rows: int = 0, period: int = 1) -> Shape:
+    """Vectors of channels, in tiles of about `rows` rows, or none. A tile is whole `period`s if one fits."""
     src, dst = problem.src, problem.dst
     lanes = min(widest_lanes(setting, src.dtype.size), channel_room(src), channel_room(dst))
     if setting.tuning is Tuning.GPU:
         lanes = _gpu_lanes(lanes, channel_alignment(src), src.dtype.size)
     grid = Grid.over_channels(src, dst, lanes)
-    if tiled:
-        grid = Grid.over_channels(src, dst, lanes, _tile(grid, setting, period))
+    if rows:
+        grid = Grid.over_channels(src, dst, lanes, _tile(grid, setting, rows, period))
     src_aligned, dst_aligned = (_aligned(setting, channel_alignment(t), lanes) for t in (src, dst))
     return Shape(grid, lanes, False, src_aligned, dst_aligned)
 
 
 def over_columns(
-    problem: Problem, setting: Setting, *, tiled: bool, period: int = 1, most: int = 16
+    problem: Problem, setting: Setting, *, rows: int = 0, period: int = 1, most: int = 16
 ) -> Shape:
     """Vectors of at `most` so many columns of nchw."""
     dst = problem.dst
@@ -82,8 +81,8 @@ def over_columns(
     if setting.tuning is Tuning.GPU:
         lanes = _gpu_lanes(lanes, row_alignment(dst), size)
     grid = Grid.over_columns(dst, lanes, 1)
-    if tiled:
-        grid = Grid.over_columns(dst, lanes, _tile(grid, setting, period))
+    if rows:
+        grid = Grid.over_columns(dst, lanes, _tile(grid, setting, rows, period))
     return Shape(grid, lanes, True, False, _aligned(setting, row_alignment(dst), lanes))
 
 
@@ -97,10 +96,9 @@ def _aligned(setting: Setting, alignment: int, lanes: int) -> bool:
     return setting.tuning is not Tuning.CPU and alignment % lanes == 0
 
 
-def _tile(untiled: Grid, setting: Setting, period: int) -> int:
-    profile = PROFILES[setting.tuning]
-    most = max(1, min(profile.tile, untiled.items // max(profile.items, 1)))
+def _tile(untiled: Grid, setting: Setting, rows: int, period: int) -> int:
     if setting.tuning is Tuning.PORTABLE:
-        return most
+        return PORTABLE_TILE
+    most = max(1, min(rows, untiled.items // PROFILES[setting.tuning].items))
     even = ceil_div(untiled.height, ceil_div(untiled.height, most))
     return ceil_div(even, period) * period if period <= most else even

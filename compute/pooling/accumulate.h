@@ -3,7 +3,7 @@
 //
 // Build options:
 //   SELECTS  1 for max, 0 for avg and l2
-//   PACKED   1 to take maxima with inline PTX
+//   PACKED   1 to hold several lanes to a word, with inline PTX
 #pragma once
 #include "window.h"
 
@@ -16,8 +16,6 @@
 #endif
 
 #if SELECTS
-#define OUTCOME SRC
-
 FUNCTION void finish_window(const Params *p, const Output *out, const Place *at, V(SRC) maximum, V(int) columns)
 {
     finish_selected(out, at, maximum, counted_rows(p, at) == 0 ? (V(int))1 : columns == 0, p->empty);

@@ -29,9 +29,11 @@ FUNCTION V(long) rounded_mean(const Params *p, V(ACC) sum, index_t rows, V(int) 
 #if SRC_SIZE == 1
     if (p->few_taps) {
         // Adding 6144 rounds to a multiple of 2^-11. That makes a tie exact, and no other mean lies so near one.
-        const V(float) inverse = 1.0f / ((float)rows * TO_V(float, columns));
+        const V(float) inverse = 1.0f / rows * (1.0f / TO_V(float, columns));
         const V(float) shifted = TO_V(float, sum) * inverse + 6144.0f;
-        return TO_V(long, round_small(shifted - 6144.0f, &p->result));
+        if (p->result.ties_away)
+            return TO_V(long, round_small(shifted - 6144.0f, 0, &p->result));
+        return TO_V(long, round_small(shifted, -6144, &p->result));
     }
 #endif
     const V(long) divisor = (long)rows * TO_V(long, columns);

@@ -8,7 +8,7 @@ from clvet.compute.kernel import Kernel, Numerics
 from clvet.compute.launch import DST, INDICES, SRC, Launch
 from clvet.compute.layouts import Layout
 from clvet.compute.planning import shape as shapes
-from clvet.compute.planning.launching import CHANNEL_LAYOUTS, CHANNEL_VECTORS, fused_claims, launch
+from clvet.compute.planning.launching import CHANNEL_LAYOUTS, CHANNEL_VECTORS, fused_claims, launch, uses_ptx
 from clvet.compute.planning.layout import ceil_div, floor_power_of_two, row_alignment
 from clvet.compute.planning.shape import PORTABLE_LANES, Shape
 from clvet.compute.pooling import rules
@@ -22,6 +22,7 @@ _UNROLLED_LOADS = 160
 # The rows whose results a generic and a fixed build can keep.
 _KEPT = {Build.GENERIC: 4, Build.FIXED: 12}
 _LARGE_WINDOW = 128
+_PACKED_SUM_TAPS = 257
 
 
 class PoolingKernel(Kernel[PoolingProblem]):
@@ -88,16 +89,17 @@ class Tiles(PoolingKernel):
         return Numerics(in_window_order=problem.sums_narrow)
 
     def _over_channels(self, problem: PoolingProblem, setting: Setting) -> tuple[Shape, dict[str, object]]:
-        tiled = _kept_rows(problem, setting) > 0 or setting.tuning is Tuning.PORTABLE
-        return shapes.over_channels(problem, setting, tiled=tiled), {"TAPS": "CHANNEL_TAPS"}
+        rows = _tile_rows(problem, setting, along_row=False)
+        return shapes.over_channels(problem, setting, rows=rows), {"TAPS": "CHANNEL_TAPS"}
 
     def _over_columns(self, problem: PoolingProblem, setting: Setting) -> tuple[Shape, dict[str, object]]:
+        rows = _tile_rows(problem, setting, along_row=True)
         if setting.tuning is Tuning.CPU:
             most = max(PORTABLE_LANES, floor_power_of_two(2 * problem.dst.shape[-1] - 1))
-            return shapes.over_columns(problem, setting, tiled=True, most=most), {"TAPS": "SHIFTED_TAPS"}
+            return shapes.over_columns(problem, setting, rows=rows, most=most), {"TAPS": "SHIFTED_TAPS"}
         x = problem.axes[-1]
         most = floor_power_of_two((rules.MAX_SPAN - x.span) // x.stride + 1)
-        shape = shapes.over_columns(problem, setting, tiled=True, most=most)
+        shape = shapes.over_columns(problem, setting, rows=rows, most=most)
         widest = shapes.widest_lanes(setting, problem.src.dtype.size)
         chunk = math.gcd(widest, row_alignment(problem.src), shape.lanes * x.stride)
         aligned = chunk > 1
@@ -125,7 +127,7 @@ class Tiles(PoolingKernel):
             "KEPT": max(kept, 1) if fixed else _KEPT[Build.GENERIC],
             "UNROLLS": unrolls,
             "UNROLLS_TILE": unrolls and setting.tuning is Tuning.GPU,
-            "PACKED": _packs_maxima(problem, setting, shape),
+            "PACKED": _packs(problem, setting, shape),
         }
         return self._launch(problem, setting, shape, defines, group=None, kept=kept, **fields)
 
@@ -192,7 +194,7 @@ class Reduce(PoolingKernel):
         shape = shapes.one_each(problem)
         vectors = setting.tuning is not Tuning.PORTABLE and not problem.info.return_indices
         if vectors and shapes.takes_channel_vectors(problem):
-            shape = shapes.over_channels(problem, setting, tiled=False)
+            shape = shapes.over_channels(problem, setting)
         interleaved = problem.src.layout is not Layout.NCHW
         group = _team_group(setting)
         # Interleaved teams leave room for enough neighbours to read 32 bytes together.
@@ -243,18 +245,27 @@ def _loads_words(
 ) -> bool:
     narrowest = min(shape.lanes, int(str(defines.get("CHUNK", shape.lanes))))
     whole_words = shape.src_aligned and narrowest * problem.src.dtype.size >= 4
-    return whole_words and setting.tuning is Tuning.GPU and setting.device.ptx >= 35
+    return whole_words and uses_ptx(setting)
 
 
-def _packs_maxima(problem: PoolingProblem, setting: Setting, shape: Shape) -> bool:
+def _packs(problem: PoolingProblem, setting: Setting, shape: Shape) -> bool:
+    """Whether maximum_ptx.h or sum_ptx.h serves."""
     dtype = problem.src.dtype
-    return (
-        problem.info.kind is PoolKind.MAX
-        and setting.tuning is Tuning.GPU
-        and setting.device.ptx >= (80 if dtype.is_float else 90)
-        and dtype is not DType.INT32
-        and shape.lanes * dtype.size >= 4
-    )
+    if shape.lanes * dtype.size < 4:
+        return False
+    if problem.info.kind is PoolKind.MAX:
+        return dtype is not DType.INT32 and uses_ptx(setting, 80 if dtype.is_float else 90)
+    return dtype.size == 1 and problem.taps <= _PACKED_SUM_TAPS and shape.src_aligned and uses_ptx(setting)
+
+
+def _tile_rows(problem: PoolingProblem, setting: Setting, along_row: bool) -> int:
+    """Long walks scatter neighbouring items' reads, so they pay only where rows are shared or set-up is dear."""
+    kept = _kept_rows(problem, setting)
+    if setting.tuning is Tuning.CPU and along_row:
+        return 32 if kept >= problem.zyx[1].stride else 4
+    if kept < problem.zyx[1].stride:
+        return 1
+    return 8 if setting.tuning is Tuning.CPU else 4 if along_row else min(8, 2 * max(kept, 2))
 
 
 def _team_group(setting: Setting) -> int:

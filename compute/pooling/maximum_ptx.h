@@ -1,10 +1,7 @@
 // Maxima on NVIDIA's packed instructions, which take two 16-bit lanes at once and can propagate NaN.
 // Floats need compute capability 8.0, integers 9.0.
 #pragma once
-#include "../cl/ptx.h"
 #include "window.h"
-
-#define WORD_COUNT (SRC_SIZE * SRC_LANES / 4)
 
 // Bytes are compared as the top halves of 16-bit lanes: the odd ones in place, the even ones shifted up.
 #define ACC_WORDS (SRC_SIZE == 1 ? 2 * WORD_COUNT : WORD_COUNT)
@@ -12,11 +9,6 @@
 typedef struct {
     uint word[ACC_WORDS];
 } acc_t;
-
-typedef union {
-    words_t words;
-    uint word[WORD_COUNT];
-} Words;
 
 #if SRC_TYPE == FLOAT32
 #define PTX_TYPE "f32"

@@ -1,14 +1,6 @@
 // channel_taps.h and span_taps.h for aligned vectors of whole words, in a fixed build on NVIDIA.
 #pragma once
-#include "../cl/ptx.h"
 #include "accumulate.h"
-
-#define VECTOR_WORDS (SRC_SIZE * LANES / 4)
-
-typedef union {
-    words_t words;
-    uint word[VECTOR_WORDS];
-} Vector;
 
 FUNCTION uint neutral_word(const Params *p)
 {
@@ -42,8 +34,8 @@ FUNCTION int span_byte(const Params *p, index_t k, int i)
 
 FUNCTION lanes_t row_tap(const Row *row, const Params *p, global const SRC *src, const Place *at, index_t k)
 {
-    Vector tap;
-    UNROLL_ALWAYS for (int i = 0; i < 4 * VECTOR_WORDS; i += 4) {
+    Words tap;
+    UNROLL_ALWAYS for (int i = 0; i < 4 * WORD_COUNT; i += 4) {
         const int a = span_byte(p, k, i), d = span_byte(p, k, i + 3);
         tap.word[i / 4] = a % 4 == 0 && d == a + 3
                               ? row->word[a / 4]
@@ -66,10 +58,10 @@ FUNCTION void open_row(Row *row, const Params *p, global const SRC *src, const P
 FUNCTION lanes_t row_tap(const Row *row, const Params *p, global const SRC *src, const Place *at, index_t k)
 {
     const index_t x = at->x * p->x.stride - p->x.begin + k * p->x.dilation;
-    Vector tap;
-    UNROLL_ALWAYS for (int i = 0; i < VECTOR_WORDS; ++i)
+    Words tap;
+    UNROLL_ALWAYS for (int i = 0; i < WORD_COUNT; ++i)
         tap.word[i] = neutral_word(p);
-    load_if(tap.word, VECTOR_WORDS, src + row->offset + x * p->src.x, row->on_data && on_axis(&p->x, x));
+    load_if(tap.word, WORD_COUNT, src + row->offset + x * p->src.x, row->on_data && on_axis(&p->x, x));
     return AS(S(SRC), tap.words);
 }
 #endif

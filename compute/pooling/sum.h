@@ -6,8 +6,9 @@
 #pragma once
 #include "window.h"
 
+#if !PACKED
 typedef S(ACC) acc_t;
-#define OUTCOME ACC
+#endif
 
 #if SRC_IS_FLOAT
 // Half arithmetic without half support: a float32 sum or product, rounded, has the same bits.
@@ -53,6 +54,9 @@ FUNCTION void finish_window(const Params *p, const Output *out, const Place *at,
 #else
 #include "integer_mean.h"
 
+#if PACKED
+#include "sum_ptx.h"
+#else
 FUNCTION acc_t widen(const Params *p, lanes_t lanes)
 {
     return TO_S(ACC, lanes);
@@ -68,6 +72,7 @@ FUNCTION acc_t outcome(const Params *p, acc_t acc, index_t taps)
 {
     return acc - (ACC)p->result.src_zero * (ACC)taps;
 }
+#endif
 
 FUNCTION void finish_window(const Params *p, const Output *out, const Place *at, V(ACC) sum, V(int) columns)
 {

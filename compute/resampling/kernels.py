@@ -93,7 +93,7 @@ class Channels(Tiles):
     rules = (CHANNEL_VECTORS, TWO_NEIGHBOURS)
 
     def plan(self, problem: ResampleProblem, setting: Setting) -> Sequence[Launch]:
-        shape = shapes.over_channels(problem, setting, tiled=True, period=problem.zyx[1].period)
+        shape = shapes.over_channels(problem, setting, **_tiling(problem, setting))
         return self._walk(problem, setting, shape)
 
 
@@ -105,7 +105,7 @@ class Rows(Tiles):
     rules = (TWO_NEIGHBOURS,)
 
     def plan(self, problem: ResampleProblem, setting: Setting) -> Sequence[Launch]:
-        shape = shapes.over_columns(problem, setting, tiled=True, period=problem.zyx[1].period)
+        shape = shapes.over_columns(problem, setting, **_tiling(problem, setting))
         return self._walk(problem, setting, shape)
 
 
@@ -146,6 +146,15 @@ class Separable(ResampleKernel):
         group = 1 if setting.tuning is Tuning.CPU else shapes.group_size(setting)
         defines = {"SRC_LANES": lanes, "GROUP": group, "BLENDED": ceil_div(room, lanes) * lanes}
         return self._launch(problem, setting, shape, defines, segment=(segment, channels), group=group)
+
+
+def _tiling(problem: ResampleProblem, setting: Setting) -> dict[str, int]:
+    """Blending narrow types costs more arithmetic per byte, which a longer walk shares among more outputs."""
+    rows = 2 if not problem.blends else 8 if problem.src.dtype.size == 1 else 4
+    return {
+        "rows": 16 if setting.tuning is Tuning.CPU and problem.src.layout is Layout.NCHW else rows,
+        "period": problem.zyx[1].period,
+    }
 
 
 def _footprint(problem: ResampleProblem, outputs: int) -> int:

@@ -65,6 +65,16 @@ FUNCTION row_t input_row(const Params *p, global const SRC *src, const Place *at
 #else
 typedef V(float) row_t;
 
+// 8-bit codes cannot overflow a difference, which several outputs then share.
+FUNCTION row_t blend(row_t before, row_t after, row_t weight_before, row_t weight_after)
+{
+#if SRC_SIZE == 1
+    return before + weight_after * (after - before);
+#else
+    return weight_before * before + weight_after * after;
+#endif
+}
+
 // An axis whose unit is 1 has only whole positions, and nothing to blend.
 FUNCTION row_t blend_across(const Params *p, global const SRC *row, const Columns *columns)
 {
@@ -72,18 +82,18 @@ FUNCTION row_t blend_across(const Params *p, global const SRC *row, const Column
     if (p->x.unit == 1)
         return left;
     const row_t right = value_of(fetch(p, row, columns->right), p->result.src_zero);
-    return columns->left_weight * left + columns->right_weight * right;
+    return blend(left, right, columns->left_weight, columns->right_weight);
 }
 
 FUNCTION row_t input_row(const Params *p, global const SRC *src, const Place *at, const Columns *columns, index_t y)
 {
     const Position z = locate(&p->z, at->z);
-    row_t blend;
-    UNROLL for (int side = 0; side < (p->z.unit == 1 ? 1 : 2); ++side) {
-        const row_t row = blend_across(p, src + offset_of(&p->src, at->n, at->c, input_at(&p->z, z, side), y, 0), columns);
-        blend = side == 0 ? weight_before(&p->z, z) * row : blend + weight_after(&p->z, z) * row;
-    }
-    return blend;
+    global const SRC *rows = src + offset_of(&p->src, at->n, at->c, 0, y, 0);
+    const row_t front = blend_across(p, rows + input_at(&p->z, z, 0) * p->src.z, columns);
+    if (p->z.unit == 1)
+        return front;
+    const row_t back = blend_across(p, rows + input_at(&p->z, z, 1) * p->src.z, columns);
+    return blend(front, back, weight_before(&p->z, z), weight_after(&p->z, z));
 }
 #endif
 
@@ -121,7 +131,7 @@ kernel void resample_tiles(RESAMPLING_ARGUMENTS)
 #if SELECTS
         finish_selected(&out, &at, upper, 0, 0);
 #else
-        finish_value(&out, &at, blends_rows ? weight_before(&p.y, y) * upper + weight_after(&p.y, y) * lower : upper);
+        finish_value(&out, &at, blends_rows ? blend(upper, lower, weight_before(&p.y, y), weight_after(&p.y, y)) : upper);
 #endif
     }
 }
