@@ -58,37 +58,42 @@ def takes_channel_vectors(problem: Problem) -> bool:
     return min(channel_room(problem.src), channel_room(problem.dst)) >= PORTABLE_LANES
 
 
-def over_channels(problem: Problem, setting: Setting, *, rows: int = 0, period: int = 1) -> Shape:
-    """Vectors of channels, in tiles of about `rows` rows, or none. A tile is whole `period`s if one fits."""
+def over_channels(
+    problem: Problem, setting: Setting, *, rows: int = 0, period: int = 1, unaligned: int = 1
+) -> Shape:
+    """Vectors of channels, in tiles of about `rows` rows, or none. A tile is whole `period`s if one fits.
+
+    A GPU takes only `unaligned` lanes where vectors cannot be aligned.
+    """
     src, dst = problem.src, problem.dst
     lanes = min(widest_lanes(setting, src.dtype.size), channel_room(src), channel_room(dst))
     if setting.tuning is Tuning.GPU:
-        lanes = _gpu_lanes(lanes, channel_alignment(src), src.dtype.size)
+        lanes = _gpu_lanes(lanes, channel_alignment(src), unaligned)
     grid = Grid.over_channels(src, dst, lanes)
     if rows:
-        grid = Grid.over_channels(src, dst, lanes, _tile(grid, setting, rows, period))
+        grid = Grid.over_channels(src, dst, lanes, _tile(grid, setting, rows, period, lanes * src.dtype.size))
     src_aligned, dst_aligned = (_aligned(setting, channel_alignment(t), lanes) for t in (src, dst))
     return Shape(grid, lanes, False, src_aligned, dst_aligned)
 
 
 def over_columns(
-    problem: Problem, setting: Setting, *, rows: int = 0, period: int = 1, most: int = 16
+    problem: Problem, setting: Setting, *, rows: int = 0, period: int = 1, unaligned: int = 1, most: int = 16
 ) -> Shape:
     """Vectors of at `most` so many columns of nchw."""
     dst = problem.dst
     size = problem.src.dtype.size
     lanes = min(widest_lanes(setting, size), most)
     if setting.tuning is Tuning.GPU:
-        lanes = _gpu_lanes(lanes, row_alignment(dst), size)
+        lanes = _gpu_lanes(lanes, row_alignment(dst), unaligned)
     grid = Grid.over_columns(dst, lanes, 1)
     if rows:
-        grid = Grid.over_columns(dst, lanes, _tile(grid, setting, rows, period))
+        grid = Grid.over_columns(dst, lanes, _tile(grid, setting, rows, period, lanes * size))
     return Shape(grid, lanes, True, False, _aligned(setting, row_alignment(dst), lanes))
 
 
-def _gpu_lanes(lanes: int, alignment: int, element_size: int) -> int:
+def _gpu_lanes(lanes: int, alignment: int, unaligned: int) -> int:
     """A GPU splits an unaligned vector into elements, which coalesce only while an item takes few bytes."""
-    return min(lanes, max(alignment & -alignment, 4 // element_size))
+    return min(lanes, max(alignment & -alignment, unaligned))
 
 
 def _aligned(setting: Setting, alignment: int, lanes: int) -> bool:
@@ -96,9 +101,12 @@ def _aligned(setting: Setting, alignment: int, lanes: int) -> bool:
     return setting.tuning is not Tuning.CPU and alignment % lanes == 0
 
 
-def _tile(untiled: Grid, setting: Setting, rows: int, period: int) -> int:
+def _tile(untiled: Grid, setting: Setting, rows: int, period: int, vector_bytes: int) -> int:
     if setting.tuning is Tuning.PORTABLE:
         return PORTABLE_TILE
+    if setting.tuning is Tuning.GPU and vector_bytes <= 4:
+        # Narrow items keep too few bytes in flight, unless each walks further.
+        rows = max(rows, 4 if vector_bytes == 4 else 12)
     most = max(1, min(rows, untiled.items // PROFILES[setting.tuning].items))
     even = ceil_div(untiled.height, ceil_div(untiled.height, most))
     return ceil_div(even, period) * period if period <= most else even

@@ -2,6 +2,13 @@
 #pragma once
 #include "window.h"
 
+// NVIDIA's native reciprocal is within 1 ulp; OpenCL promises nothing of the others'.
+#if PTX
+#define RECIPROCAL native_recip
+#else
+#define RECIPROCAL(x) (1.0f / (x))
+#endif
+
 #if FIXED_DIVISOR
 FUNCTION V(float) real_mean(const Params *p, V(int) sum, index_t rows, V(int) columns)
 {
@@ -29,7 +36,7 @@ FUNCTION V(long) rounded_mean(const Params *p, V(ACC) sum, index_t rows, V(int) 
 #if SRC_SIZE == 1
     if (p->few_taps) {
         // Adding 6144 rounds to a multiple of 2^-11. That makes a tie exact, and no other mean lies so near one.
-        const V(float) inverse = 1.0f / rows * (1.0f / TO_V(float, columns));
+        const V(float) inverse = RECIPROCAL((float)rows) * RECIPROCAL(TO_V(float, columns));
         const V(float) shifted = TO_V(float, sum) * inverse + 6144.0f;
         if (p->result.ties_away)
             return TO_V(long, round_small(shifted - 6144.0f, 0, &p->result));

@@ -19,6 +19,7 @@ from clvet.compute.tuning import Build, Setting, Tuning
 # Floats between the separable kernel's passes: at most half of the 32 KB that OpenCL promises.
 MAX_BLENDED = 4096
 _WIDEST_VECTOR = 16
+_UNROLLED_RADIUS = 16
 
 TWO_NEIGHBOURS: Rule[ResampleProblem] = Rule(
     "antialias-taps",
@@ -145,6 +146,7 @@ class Separable(ResampleKernel):
         room = _footprint(problem, segment) if setting.build is Build.FIXED else MAX_BLENDED
         group = 1 if setting.tuning is Tuning.CPU else shapes.group_size(setting)
         defines = {"SRC_LANES": lanes, "GROUP": group, "BLENDED": ceil_div(room, lanes) * lanes}
+        defines["UNROLLS"] = setting.build is Build.FIXED and problem.axes[-1].radius <= _UNROLLED_RADIUS
         return self._launch(problem, setting, shape, defines, segment=(segment, channels), group=group)
 
 
@@ -153,6 +155,7 @@ def _tiling(problem: ResampleProblem, setting: Setting) -> dict[str, int]:
     rows = 2 if not problem.blends else 8 if problem.src.dtype.size == 1 else 4
     return {
         "rows": 16 if setting.tuning is Tuning.CPU and problem.src.layout is Layout.NCHW else rows,
+        "unaligned": 4 // problem.src.dtype.size,
         "period": problem.zyx[1].period,
     }
 

@@ -73,8 +73,18 @@ FUNCTION Triangle triangle_of(const Axis *axis, index_t output)
     return triangle;
 }
 
+#ifdef ON_POCL
+#define MAGNITUDE __builtin_fabsf
+#else
+#define MAGNITUDE fabs
+#endif
+
 FUNCTION float weight(const Axis *axis, const Triangle *triangle, index_t k)
 {
-    const index_t distance = triangle->distance - k * axis->per * axis->unit;
-    return axis->width * axis->unit - greater(distance, -distance);
+    const index_t reach = axis->width * axis->unit, slope = axis->per * axis->unit;
+    // Floats hold these integers exactly, and a GPU has twice as many units for them.
+    if (reach < 1 << 23)
+        return reach - MAGNITUDE((float)triangle->distance - (float)k * slope);
+    const index_t distance = triangle->distance - k * slope;
+    return reach - greater(distance, -distance);
 }

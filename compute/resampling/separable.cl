@@ -6,29 +6,50 @@
 //   BLENDED  room for this many floats between the passes, a multiple of SRC_LANES
 #include "position.h"
 
+#if PTX && SRC_TYPE == UINT8 && SRC_LANES >= 4
+// A code's bits are the subnormal code x 2^-149, which NVIDIA multiplies at full speed: no conversion.
+#define WEIGHT_SCALE 0x1p126f
+#define RESCALED(blend, zero) ((blend) * 0x1p23f - (zero))
+FUNCTION S(float) blendable(lanes_t lanes, index_t zero)
+{
+    const Words codes = {AS_WORDS(lanes)};
+    uint bits[SRC_LANES];
+    UNROLL_ALWAYS for (int lane = 0; lane < SRC_LANES; ++lane)
+        bits[lane] = permute(codes.word[lane / 4], 0, 0x4440 + lane % 4);
+    return AS(S(float), LOAD(private, SRC_LANES, uint, bits));
+}
+#else
+#define WEIGHT_SCALE 1.0f
+#define RESCALED(blend, zero) (blend)
+#define blendable value_of
+#endif
+
 // The elements from `offset` of the input rows that have weight, blended.
 FUNCTION S(float) blend_down(const Params *p, global const SRC *src, const Triangle *z, const Triangle *y,
                              index_t offset)
 {
-    const float inverse = 1.0f / y->total;
+    const float inverse = WEIGHT_SCALE / y->total;
     S(float) volume = 0.0f;
     for (index_t i = 0; i < z->count; ++i) {
         S(float) plane = 0.0f;
         for (index_t j = 0; j < y->count; ++j) {
             const lanes_t lanes = load_clipped(src, &p->src, offset + i * p->src.z + j * p->src.y, p->aligned);
-            plane += weight(&p->y, y, j) * inverse * value_of(lanes, p->result.src_zero);
+            plane += weight(&p->y, y, j) * inverse * blendable(lanes, p->result.src_zero);
         }
         volume += weight(&p->z, z, i) / z->total * plane;
     }
-    return volume;
+    return RESCALED(volume, p->result.src_zero);
 }
 
 FUNCTION float blend_across(const Params *p, const Triangle *x, local const float *first)
 {
+    // A loop of fixed length unrolls, and then each tap's place is a constant.
+    const index_t most = UNROLLS ? ceil_div(2 * p->x.width, p->x.per) : x->count;
     const float inverse = 1.0f / x->total;
     float sum = 0.0f;
-    for (index_t k = 0; k < x->count; ++k)
-        sum += weight(&p->x, x, k) * inverse * first[k * p->src.x];
+    UNROLL for (index_t k = 0; k < most; ++k)
+        if (k < x->count)
+            sum += weight(&p->x, x, k) * inverse * first[k * p->src.x];
     return sum;
 }
 
