@@ -6,7 +6,7 @@ from planted import AVG, EXPLAINED, PLACED, planted
 
 from clvet.fixtures import Case, Execution, OpenCLTarget, Target, run_case
 from clvet.fixtures.targets.isolation import IsolatedTarget, Sandbox
-from clvet.validation.diagnosis import cause, fits
+from clvet.validation.diagnosis import cause, diagnose, fits
 from clvet.validation.judge import judge
 from clvet.validation.repro import reproduce
 from clvet.validation.repro.shrinker import Shrinker
@@ -88,6 +88,13 @@ def test_other_data_decide_the_diagnosis_and_the_smallest_case_keeps_it(sandbox)
     assert found.smallest.case.id == "pool/kind:max/window:1x1/shape:1x1x1x1"
     assert found.smallest.inputs["src"].item() == -1
     assert fits(found.smallest.run, [cause(found.diagnosis)])
+
+
+def test_a_case_too_large_to_compare_is_diagnosed_once_shrunk(sandbox, monkeypatch):
+    monkeypatch.setattr("clvet.validation.diagnosis.lines.MOST_ELEMENTS", 1000)
+    found = reproduce(Case.parse(AVG), isolated("COUNTS_PADDING", sandbox))
+    assert cause(diagnose(found.original.run)) is None
+    assert cause(found.diagnosis) == "exclude_padding=False"
 
 
 def test_a_stray_write_shrinks(sandbox):

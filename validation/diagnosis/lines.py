@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from clvet.compute.dtypes import Array
-from clvet.fixtures import Run
+from clvet.fixtures import Case, Run
 from clvet.validation.diagnosis.explanations import ENOUGH, Fit, fits, narrowed
 from clvet.validation.diagnosis.places import places
 from clvet.validation.diagnosis.wrong import wrong_elements
@@ -13,6 +13,9 @@ from clvet.validation.diagnosis.wrong import wrong_elements
 _MATCHES, _COULD_BE, _OR = "matches ", "could be ", "; or "
 _UNSURE = "; these data do not tell"
 _MOST_NAMED = 4
+
+MOST_ELEMENTS = 2**21
+"""Each reading costs a run of the reference, so a larger case is compared with none."""
 
 
 @np.errstate(all="ignore")
@@ -25,7 +28,7 @@ def diagnose(run: Run, others: Iterable[Run] = ()) -> tuple[str, ...]:
     others = list(others)
     # Many readings turn suitable data into a constant, and so does a kernel that computes nothing.
     varied = any(not _is_constant(one.outputs[name]) for one in (run, *others) if name in wrong_elements(one))
-    lines = list(_explained(narrowed(fits(run), others), varied))
+    lines = list(_explained(narrowed(fits(run), others), varied)) if is_small(run.case) else []
     if len(run.bounds) > 1 and len(wrong) == 1:
         lines.append(f"only {name} is wrong")
     # Where a reading predicts the errors, their place adds nothing, and would split one cause in a report.
@@ -33,6 +36,10 @@ def diagnose(run: Run, others: Iterable[Run] = ()) -> tuple[str, ...]:
         lines += places(mask)
         lines += _values(run.outputs[name][mask], run.bounds[name].expected, mask)
     return tuple(lines)
+
+
+def is_small(case: Case) -> bool:
+    return max(case.src.size, case.dst.size) <= MOST_ELEMENTS
 
 
 def cause(lines: Iterable[str]) -> str | None:
@@ -56,7 +63,10 @@ def _explained(found: list[Fit], varied: bool) -> Iterator[str]:
         yield _MATCHES + telling[0].label
         yield from _declared(telling[0])
     elif telling:
-        labels = [fit.label for fit in telling[:_MOST_NAMED]] + ["others"] * (len(telling) > _MOST_NAMED)
+        labels = [fit.label for fit in telling]
+        if len(labels) > _MOST_NAMED:
+            # The shortest change the fewest options.
+            labels = [*sorted(labels, key=len)[:_MOST_NAMED], "others"]
         yield _COULD_BE + _OR.join(labels) + _UNSURE
     else:
         for fit in found:

@@ -9,6 +9,7 @@ from clvet.compute.errors import Refused
 from clvet.fixtures import DEFAULT_SEED, Case, Run
 from clvet.fixtures.targets.isolation import IsolatedTarget
 from clvet.validation.diagnosis import cause, diagnose, fits
+from clvet.validation.diagnosis.lines import is_small
 from clvet.validation.judge import validate
 from clvet.validation.repro.shrinker import Shrinker
 from clvet.validation.repro.trial import HANG, Check, Inputs, Trial, try_case
@@ -17,7 +18,6 @@ DEFAULT_SECONDS = 120.0
 
 # While shrinking, a case gets this many times what the first took, and no less than these seconds.
 _PATIENCE, _LEAST_TIMEOUT = 10, 1.0
-_MOST_COMPARED = 2**20
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,15 @@ def reproduce(
     for undone, (smaller, inputs) in enumerate(reversed(shrinker.steps)):
         target.sandbox.restart()
         if smallest := attempt(_without_fill(smaller), inputs, target):
+            if smallest.run and not is_small(case):
+                diagnosis = diagnose(smallest.run, _variations(smaller, hasty, seed)) or diagnosis
             return Reproduction(original, smallest, diagnosis, shrinker.attempts, finished, not undone)
     return Reproduction(original, original, diagnosis, shrinker.attempts, finished, not shrinker.steps)
 
 
 def _variations(case: Case, target: IsolatedTarget, seed: int) -> Iterator[Run]:
     """The same options on other data and nearby shapes, which tell apart readings that one run cannot."""
-    if case.size > _MOST_COMPARED:
+    if not is_small(case):
         return
     batch, channels, *spatial = case.src.shape
     shapes = [(batch, channels + more, *(n + more for n in spatial)) for more in (0, 1, 3, 8)]
