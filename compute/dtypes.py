@@ -1,5 +1,6 @@
 """Element types and quantization."""
 
+import ctypes
 import math
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -31,6 +32,8 @@ class DType(Choice):
         """The type for a name, a NumPy dtype or a scalar type."""
         if isinstance(value, DType):
             return value
+        if isinstance(value, np.dtype) and value in _BY_NUMPY:
+            return _BY_NUMPY[value]
         try:
             name = value.strip().lower() if isinstance(value, str) else np.dtype(value).name
             return cls(_SHORT_NAMES.get(name, name))
@@ -55,14 +58,17 @@ class DType(Choice):
     @cached_property
     def lowest(self) -> float:
         """The lowest finite value or code."""
-        return float(ml_dtypes.finfo(self.numpy).min) if self.is_float else int(np.iinfo(self.numpy).min)
+        return -self.highest if self.is_float else int(np.iinfo(self.numpy).min)
 
     @cached_property
     def highest(self) -> float:
         """The highest finite value or code."""
-        return float(ml_dtypes.finfo(self.numpy).max) if self.is_float else int(np.iinfo(self.numpy).max)
+        if self.is_float:
+            return float(ml_dtypes.finfo(self.numpy).max)  # type: ignore[no-untyped-call]
+        return int(np.iinfo(self.numpy).max)
 
 
+_BY_NUMPY = {dtype.numpy: dtype for dtype in DType}
 _SHORT_NAMES = {
     "f32": "float32",
     "f16": "float16",
@@ -79,8 +85,7 @@ FLOAT_TYPES = tuple(dtype for dtype in DType if dtype.is_float)
 
 def to_float32(value: float) -> float:
     """The nearest float32, as a Python float."""
-    with np.errstate(over="ignore"):
-        return float(np.float32(value))
+    return ctypes.c_float(value).value
 
 
 class Quant(NamedTuple):

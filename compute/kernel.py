@@ -68,7 +68,7 @@ class Kernel(Generic[P]):
         return Numerics()
 
     def sources(self) -> tuple[SourceFile, ...]:
-        return read_sources(Path(self.source))
+        return read_sources(self.source)
 
     def defines(self, problem: P) -> Mapping[str, object]:
         """Macros for the build. Each distinct set is one more program."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -16,7 +16,7 @@ _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 
 @dataclass(frozen=True)
 class SourceFile:
-    path: Path
+    path: Path = field(hash=False)
     text: str
 
 
@@ -75,10 +75,10 @@ class Launch:
 
 
 @cache
-def read_sources(path: Path) -> tuple[SourceFile, ...]:
+def read_sources(path: str | Path) -> tuple[SourceFile, ...]:
     """A file and, once each, the files that its `#include "..."` lines name relative to it."""
     files: dict[Path, SourceFile] = {}
-    pending = [path.resolve()]
+    pending = [Path(path).resolve()]
     while pending:
         current = pending.pop(0)
         if current in files:

@@ -35,8 +35,7 @@ class Choice(StrEnum):
 
 def assign(record: object, **values: object) -> None:
     """Set fields of a frozen dataclass from its constructor."""
-    for name, value in values.items():
-        object.__setattr__(record, name, value)
+    vars(record).update(values)
 
 
 def is_sequence(value: object) -> bool:
@@ -44,6 +43,8 @@ def is_sequence(value: object) -> bool:
 
 
 def whole(value: Any, option: str) -> int:
+    if type(value) is int:
+        return value
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         raise Refused(BAD_OPTION, f"{option} takes whole numbers, not {value!r}")
     return operator.index(value)

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from numpy.typing import DTypeLike
 
@@ -53,7 +54,8 @@ class TensorInfo:
             raise Refused(
                 "tensor-rank", f"the shape {extents} is not (N, C, *spatial) with one to three spatial axes"
             )
-        if min(*extents, whole(row_padding, "row_padding"), whole(offset, "offset")) < 0:
+        row_padding, offset = whole(row_padding, "row_padding"), whole(offset, "offset")
+        if min(*extents, row_padding, offset) < 0:
             raise Refused(BAD_OPTION, "a tensor's shape, row_padding and offset cannot be negative")
         stored = Layout.of(layout)
         strides, size = _strides(extents, stored, row_padding)
@@ -117,6 +119,7 @@ class TensorInfo:
         return view
 
 
+@lru_cache(maxsize=4096)
 def _strides(shape: tuple[int, ...], layout: Layout, row_padding: int) -> tuple[tuple[int, ...], int]:
     extents = [shape[0], -(-shape[1] // layout.block), *shape[2:-1], shape[-1] + row_padding]
     groups = {"n": [0], "c": [1], "s": list(range(2, len(shape)))}

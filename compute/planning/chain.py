@@ -1,5 +1,6 @@
 """Lowers post-ops to the steps of post_ops.h, each with one operand."""
 
+import struct
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clvet.compute import post_ops as ops
-from clvet.compute.dtypes import Array
+from clvet.compute.dtypes import Array, to_float32
 from clvet.compute.planning.layout import ceil_div
 from clvet.compute.storage import pack
 from clvet.compute.tensor_info import TensorInfo
@@ -37,8 +38,7 @@ class Chain(NamedTuple):
 
 
 def float_bits(value: float) -> int:
-    with np.errstate(over="ignore"):
-        return int(np.float32(value).view(np.int32))
+    return int.from_bytes(struct.pack("<f", to_float32(value)), "little", signed=True)
 
 
 def lower(post_ops: Sequence[ops.PostOp], operand_info: TensorInfo, dst_scale: float) -> Chain:

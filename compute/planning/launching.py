@@ -1,6 +1,7 @@
 """What the shipped kernels share: their claims, and the step from `Params` to a generic or fixed launch."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import struct
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,7 @@ def launch(
     group: int,
 ) -> Launch:
     """`params` is nested tuples of integers, as the C struct is. `reach` bounds the positions computed."""
-    numbers = list(_flatten(params))
+    numbers = _flatten(params, [])
     chain_size = 0 if chain.buffer is None else chain.buffer.size
     reach = max(reach, problem.src.storage_size, problem.dst.storage_size, chain_size, groups * group)
     fixed = setting.build is Build.FIXED
@@ -90,17 +91,18 @@ def launch(
         options["FIXED"] = _initializer(numbers)
         if chain.steps:
             options["FIXED_STEPS"] = _initializer(chain.steps)
-    struct = np.void(np.array(numbers, np.int32 if narrow else np.int64).tobytes())
-    arguments = (*buffers, chain.buffer, struct)
+    packed = struct.pack(f"={len(numbers)}{'i' if narrow else 'q'}", *numbers)
+    arguments = (*buffers, chain.buffer, np.void(packed))
     return Launch(kernel.program(options), kernel.entry, arguments, (groups * group,), (group,))
 
 
-def _flatten(record: tuple[Any, ...]) -> Iterator[int]:
+def _flatten(record: tuple[Any, ...], numbers: list[int]) -> list[int]:
     for field in record:
         if isinstance(field, tuple):
-            yield from _flatten(field)
+            _flatten(field, numbers)
         else:
-            yield field
+            numbers.append(field)
+    return numbers
 
 
 def _initializer(numbers: Iterable[int]) -> str:

@@ -3,11 +3,10 @@
 import math
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from clvet.compute.conventions import EmptyMax, NanRule
-from clvet.compute.dtypes import UNQUANTIZED
+from clvet.compute.dtypes import UNQUANTIZED, DType
 from clvet.compute.planning.chain import Chain, float_bits
 from clvet.compute.planning.finish import Result, Route, plan_result
 from clvet.compute.planning.layout import Grid, View
@@ -19,6 +18,7 @@ from clvet.compute.pooling.problem import PoolingProblem
 # An int32 holds the sum of fewer 8-bit codes than this, with room for a team's neutral ones.
 _INT_SUM_TAPS = 2**22
 _FEW_TAPS = 1024
+_FRACTION_BITS = {DType.FLOAT32: 23, DType.FLOAT16: 10, DType.BFLOAT16: 7}
 
 
 class Params(NamedTuple):
@@ -106,7 +106,7 @@ def _nan_bias(problem: PoolingProblem) -> int:
     dtype = problem.src.dtype
     if not dtype.is_float:
         return 0
-    nans_of_one_sign = int(2 ** ml_dtypes.finfo(dtype.numpy).nmant) - 1
+    nans_of_one_sign = (1 << _FRACTION_BITS[dtype]) - 1
     return nans_of_one_sign if problem.info.conventions.nan is NanRule.IGNORE else -nans_of_one_sign
 
 

@@ -22,7 +22,7 @@ class Command:
         self._held = []
         self._steps = []
         for launch in launches:
-            kernel = device.programs.kernel(launch.program, launch.entry)
+            kernel = device.programs.lend(launch.program, launch.entry, self)
             if kernel.num_args != len(launch.arguments):
                 raise DeviceError(
                     f"{launch.entry} takes {kernel.num_args} arguments, but {len(launch.arguments)} are given"

@@ -2,6 +2,7 @@
 
 import contextlib
 import warnings
+import weakref
 
 import pyopencl as cl
 
@@ -18,10 +19,21 @@ class ProgramCache:
         self._context = context
         self._handle = handle
         self.built: dict[str, cl._Program] = {}
+        self._idle: dict[tuple[str, str], list[cl.Kernel]] = {}
         self._failed: dict[str, str] = {}
 
-    def kernel(self, program: Program, entry: str) -> cl.Kernel:
-        """A kernel object of its own, so that its arguments stay set."""
+    def lend(self, program: Program, entry: str, borrower: object) -> cl.Kernel:
+        """A kernel object for `borrower` alone while that lives, so that its arguments stay set."""
+        # pyopencl looks into a database for each kernel object that it makes, so they are reused.
+        idle = self._idle.setdefault((program.key, entry), [])
+        try:
+            kernel = idle.pop()
+        except IndexError:
+            kernel = self._new_kernel(program, entry)
+        weakref.finalize(borrower, idle.append, kernel)
+        return kernel
+
+    def _new_kernel(self, program: Program, entry: str) -> cl.Kernel:
         built = self._get(program)
         try:
             return cl.Kernel(built, entry)
