@@ -259,7 +259,7 @@ def _packs(problem: PoolingProblem, setting: Setting, shape: Shape) -> bool:
 
 
 def _tile_rows(problem: PoolingProblem, setting: Setting, along_row: bool) -> int:
-    """Long walks scatter neighbouring items' reads, so they pay only where rows are shared or set-up is dear."""
+    """Long walks scatter the reads, and pay only where rows are shared or set-up is dear."""
     kept = _kept_rows(problem, setting)
     if setting.tuning is Tuning.CPU and along_row:
         return 32 if kept >= problem.zyx[1].stride else 4

@@ -29,11 +29,12 @@ class ProgramCache:
         try:
             kernel = idle.pop()
         except IndexError:
-            kernel = self._new_kernel(program, entry)
+            kernel = self.kernel(program, entry)
         weakref.finalize(borrower, idle.append, kernel)
         return kernel
 
-    def _new_kernel(self, program: Program, entry: str) -> cl.Kernel:
+    def kernel(self, program: Program, entry: str) -> cl.Kernel:
+        """A new kernel object, building the program first if need be."""
         built = self._get(program)
         try:
             return cl.Kernel(built, entry)
