@@ -63,9 +63,8 @@ def main(args: argparse.Namespace) -> int:
     _print(failure_lines(found))
     path = args.save or Path(f"repro-{fingerprint(found.smallest)}.npz")
     defining = dict.fromkeys(Path(s.file) for s in suites if s.file and _is_foreign(case, s))
-    origin = Origin(
-        args.target, args.device, args.timeout, list(defining), suite and (Path(suite.file), suite.attribute)
-    )
+    check = (Path(suite.file), suite.attribute) if suite else None
+    origin = Origin(args.target, args.device, args.timeout, list(defining), check)
     _print(["", "Regression test:", "", regression_test(found.smallest, origin, path)])
     save(found.smallest, path)
     _print([f"# The arrays are saved in {str(path)!r}."])

@@ -9,7 +9,7 @@ from clvet.compute.dtypes import Array
 from clvet.fixtures import Alternative, Run
 from clvet.validation.diagnosis.wrong import wrong_elements
 
-ENOUGH = 3
+ENOUGH = 8
 """A reading that predicts fewer wrong elements than this may fit by chance."""
 
 

@@ -13,6 +13,7 @@ from clvet.validation.diagnosis.wrong import wrong_elements
 _MATCHES, _COULD_BE, _OR = "matches ", "could be ", "; or "
 _UNSURE = "; these data do not tell"
 _MOST_NAMED = 4
+_LEAST_ALIKE = 3
 
 MOST_ELEMENTS = 2**21
 """Each reading costs a run of the reference, so a larger case is compared with none."""
@@ -85,7 +86,7 @@ def _is_constant(values: Array) -> bool:
 
 def _values(wrong_values: Array, expected: Array, mask: Array) -> Iterator[str]:
     """What the wrong elements have in common, beyond their place."""
-    if wrong_values.size < ENOUGH:
+    if wrong_values.size < _LEAST_ALIKE:
         return
     got, right = wrong_values.astype(np.float64), expected[mask].astype(np.float64)
     if _is_constant(got):

@@ -37,7 +37,7 @@ def places(wrong: Array) -> list[str]:
         (planes, _channels(*planes.shape)),
         (positions, _positions(positions.shape)),
     )
-    return [line for hit, regions in families for line in _tightest(hit, regions, count)]
+    return [line for hit, regions in families for line in _tightest(np.asarray(hit), regions, count)]
 
 
 def _tightest(hit: Array, regions: Iterator[_Region], count: int) -> list[str]:

@@ -64,8 +64,8 @@ def simplify(values: Array, zero: int, keeps_failing: Callable[[Array], bool]) -
             break
         chunks *= 2
     if (left := np.flatnonzero(values != zero)).size <= _MOST_REWRITTEN:
-        for index in left:
-            any(offer(index, value) for value in _plainer(values.flat[index], zero))
+        for index in left[:, None]:
+            any(offer(index, value) for value in _plainer(values.flat[index[0]], zero))
 
 
 def _plainer(element: np.generic, zero: int) -> Iterator[float]:
