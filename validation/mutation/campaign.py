@@ -2,9 +2,9 @@
 
 import math
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from multiprocessing.connection import wait
 
 from clvet.validation.mutation.journal import Journal, Results
@@ -13,6 +13,7 @@ from clvet.validation.mutation.population import Population
 from clvet.validation.mutation.running.child import Assignment, Child
 from clvet.validation.mutation.running.jobs import Job
 from clvet.validation.mutation.running.switchboard import MOST_MUTANTS
+from clvet.validation.mutation.source.faults import Fault
 from clvet.validation.mutation.source.mutants import Mutant
 
 EQUIVALENT_GROUPS = 3
@@ -42,43 +43,45 @@ class Campaign:
         self._set_aside, self._journal = set_aside, journal
         self._alone = {mutant.id for mutant in mutants if one_by_one or not mutant.slot}
         self._decided: dict[tuple[str, Method], tuple[int, Result]] = {}
-        self._runs: Counter[tuple[str, Method]] = Counter()
+        self._runs: dict[tuple[str, Method], Counter[int]] = defaultdict(Counter)
+        """By group, the cases that a survivor ran in."""
+        self._passed = 0
         self._visits: Counter[str] = Counter()
         self._known = [journal.results(group) if journal else {} for group in self._groups]
         for number, known in enumerate(self._known):
             self._take(number, known)
 
     def run(self, seed: int, workers: int, progress: Progress) -> None:
-        jobs = self._jobs(workers)
-        busy: dict[Child, int] = {}
         idle: list[Child] = []
-        with ExitStack() as stack:
-            scratch = stack.enter_context(
-                tempfile.TemporaryDirectory(prefix="clvet-", ignore_cleanup_errors=True)
-            )
-            while True:
-                while len(busy) < workers and (numbered := next(jobs, None)):
-                    if not idle:
-                        idle.append(Child(self._target, seed, scratch))
-                        stack.callback(idle[0].close)
-                    busy[idle[-1]] = numbered[0]
-                    idle.pop().start(numbered[1])
-                uncaught = sum(self._is_open(mutant, Method.CLVET) for mutant in self._mutants)
-                progress(min(busy.values(), default=len(self._groups)), uncaught)
-                if not busy:
-                    return
-                ready = wait([child.connection for child in busy])
-                for child in [child for child in busy if child.connection in ready]:
-                    if finished := child.receive():
-                        self._finish(busy.pop(child), finished)
-                        idle.append(child)
+        with (
+            tempfile.TemporaryDirectory(prefix="clvet-", ignore_cleanup_errors=True) as scratch,
+            ExitStack() as stack,
+        ):
+            for jobs in (self._jobs(workers), self._second_looks()):
+                busy: dict[Child, int] = {}
+                while True:
+                    while len(busy) < workers and (numbered := next(jobs, None)):
+                        if not idle:
+                            idle.append(stack.enter_context(closing(Child(self._target, seed, scratch))))
+                        busy[idle[-1]] = numbered[0]
+                        idle.pop().start(numbered[1])
+                    progress(
+                        self._passed, sum(self._is_open(mutant, Method.CLVET) for mutant in self._mutants)
+                    )
+                    if not busy:
+                        break
+                    ready = wait([child.connection for child in busy])
+                    for child in [child for child in busy if child.connection in ready]:
+                        if finished := child.receive():
+                            self._finish(busy.pop(child), finished)
+                            idle.append(child)
 
     def result(self, mutant: Mutant, method: Method) -> Result:
         for one in self._methods:
             if (decided := self._decided.get((mutant.id, one))) and decided[1].fate is Fate.UNBUILT:
                 return decided[1]
         decided = self._decided.get((mutant.id, method))
-        return decided[1] if decided else Result(Fate.SURVIVED, runs=self._runs[mutant.id, method])
+        return decided[1] if decided else Result(Fate.SURVIVED, runs=self._runs[mutant.id, method].total())
 
     def _is_open(self, mutant: Mutant, method: Method) -> bool:
         return self.result(mutant, method).fate is Fate.SURVIVED
@@ -86,6 +89,7 @@ class Campaign:
     def _jobs(self, workers: int) -> Iterator[tuple[int, Job]]:
         """Lazy, so that each job holds only the mutants that are left by then."""
         for number, group in enumerate(self._groups):
+            self._passed = number
             wanted = {
                 mutant: methods for mutant in self._mutants if (methods := self._wanted(mutant, number))
             }
@@ -98,6 +102,32 @@ class Campaign:
                 }
                 alone = {index for index, mutant in enumerate(mutants) if mutant.id in self._alone}
                 yield number, Job(group.programs, group.subjects, mutants, pending, alone)
+
+    def _second_looks(self) -> Iterator[tuple[int, Job]]:
+        """A dropped statement that survived is built alone, in the group that ran it most.
+
+        Behind the switch, the compiler may give a variable that it leaves unset the original's value.
+        """
+        self._passed = len(self._groups)
+        for mutant in self._mutants:
+            if mutant.fault is not Fault.DROPPED_STATEMENT or mutant.id in (*self._alone, *self._set_aside):
+                continue
+            methods = [method for method in self._methods if self.result(mutant, method).runs]
+            if methods:
+                runs = self._runs[mutant.id, methods[0]]
+                number = max(sorted(runs), key=runs.__getitem__)
+                group = self._groups[number]
+                yield (
+                    number,
+                    Job(
+                        group.programs,
+                        group.subjects,
+                        (mutant,),
+                        {(0, m) for m in methods},
+                        {0},
+                        recheck=True,
+                    ),
+                )
 
     def _wanted(self, mutant: Mutant, number: int) -> list[Method]:
         methods = [method for method in self._methods if self._is_open(mutant, method)]
@@ -117,6 +147,8 @@ class Campaign:
         results = {
             (mutants[index].id, method): result for (index, method), result in finished.results.items()
         }
+        if finished.job.recheck:
+            results = {key: result for key, result in results.items() if result.fate is not Fate.SURVIVED}
         self._take(number, results)
         if self._journal:
             self._journal.add(self._groups[number], results)
@@ -124,6 +156,6 @@ class Campaign:
     def _take(self, number: int, results: Results) -> None:
         for key, result in results.items():
             if result.fate is Fate.SURVIVED:
-                self._runs[key] += result.runs
+                self._runs[key][number] = result.runs
             elif key not in self._decided or number < self._decided[key][0]:
                 self._decided[key] = number, result

@@ -53,6 +53,8 @@ class Job:
     """Indices of mutants, each with a method that has yet to catch it."""
     alone: set[int]
     """The mutants that need a build of their own."""
+    recheck: bool = False
+    """Whether these mutants have survived these cases once, behind the switch."""
     start: Position = field(default_factory=Position)
 
     def trial(self, index: int) -> tuple[Method, Subject]:

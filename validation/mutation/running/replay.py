@@ -22,10 +22,10 @@ class SwappedPrograms(ProgramCache):
         super().__init__(device.context, device.queue.device)
         self.swaps: Mapping[str, Program] = {}
 
-    def kernel(self, program: Program, entry: str) -> cl.Kernel:
+    def lend(self, program: Program, entry: str, borrower: object) -> cl.Kernel:
         if program.key not in self.swaps:
             raise BuildError(f"the sources of {program.files[0].path.name} changed during the run")
-        return super().kernel(self.swaps[program.key], entry)
+        return super().lend(self.swaps[program.key], entry, borrower)
 
     def build(self, program: Program) -> None:
         self._get(program)
