@@ -137,6 +137,25 @@ def test_tunings(run: Run) -> None:
     validate(run)
 
 
+remainders = make("shape", [(2, 3, 3, width) for width in range(33, 49)])
+"""Rows and planes that end in each lane of the widest vector."""
+border_windows = rows([{"window": 3, "padding": 1}, {"window": 3, "stride": 2, "padding": (1, 2)}])
+
+
+@data_test_case(
+    PoolingFixture,
+    Mode.PRECOMMIT,
+    (
+        ROWS * CPU * border_windows * one(dtype="float32")
+        + PLANES * CPU * windows.whole * make("dtype", ["float32", "qasymm8"])
+    )
+    * one(kind="avg")
+    * remainders,
+)
+def test_every_remainder(run: Run) -> None:
+    validate(run)
+
+
 @data_test_case(
     PoolingFixture,
     Mode.NIGHTLY,

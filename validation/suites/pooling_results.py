@@ -93,11 +93,8 @@ def test_views_and_padded_rows(run: Run) -> None:
 
 
 maxima = one(kind="max") * make("nan", ["propagate", "ignore"])
-indexed = [
-    forced(kernel) * types.every * maxima * one(return_indices=True) * common.fills
-    for kernel in KERNELS
-    if "return_indices" not in kernel.claims.options and "kind" not in kernel.claims.options
-]
+INDEXING = [k for k in KERNELS if "return_indices" not in k.claims.options and "kind" not in k.claims.options]
+indexed = [forced(k) * types.every * maxima * one(return_indices=True) * common.fills for k in INDEXING]
 index_geometries = (
     shapes.small * windows.windows_2d,
     windows.dilated[2],
@@ -107,6 +104,15 @@ index_geometries = (
 
 
 @drawn(PoolingFixture, [space * geometry for space in indexed for geometry in index_geometries], 22, 100)
+@drawn(
+    PoolingFixture,
+    [
+        forced(k) * types.floats * maxima * one(return_indices=True, fill="ties") * windows.usual
+        for k in INDEXING
+    ],
+    9,
+    30,
+)
 def test_indices(run: Run) -> None:
     validate(run)
 

@@ -94,6 +94,11 @@ def test_vector_edges(run: Run) -> None:
 
 
 @drawn(ResampleFixture, spaces(sources, RANDOM, sizes.long_rows), 6, 30)
+@data_test_case(
+    ResampleFixture,
+    Mode.PRECOMMIT,
+    make("kernel", [kernel.name for kernel in ANTIALIASING]) * sizes.antialiased * sizes.long_rows,
+)
 def test_long_rows(run: Run) -> None:
     validate(run)
 
