@@ -1,5 +1,6 @@
 """`clvet repro` as a user meets it: the report, the saved arrays, and a test that runs when pasted."""
 
+import shlex
 import subprocess
 import sys
 import textwrap
@@ -69,6 +70,16 @@ def test_the_printed_test_fails_under_pytest_until_the_kernel_is_mended(capsys, 
     assert "1 of 1 elements of dst are outside the bound" in result.stdout
     monkeypatch.setenv("PLANTED_FAULT", "NONE")
     call_test(pasted(output))
+
+
+def test_a_run_prints_the_command_that_shrinks_its_failure(capsys):
+    target = function_target("x = x + (x.shape[1] > 2)")
+    assert main(["run", "--case", GLOBAL, "--target", target, "--seed", "5", "--repeat", "2", "-n", "0"]) == 1
+    command = capsys.readouterr().out.partition("shrink: ")[2].splitlines()[0]
+    assert main(shlex.split(command)[1:]) == 1
+    output = capsys.readouterr().out
+    assert "seed 5" in output
+    assert "failed: pool/kind:avg/shape:1x3x1x1\n" in output
 
 
 def test_a_crash_shrinks_and_its_test_survives_it(capsys):

@@ -16,6 +16,8 @@ from clvet.fixtures.targets.oclgrind import OclgrindTarget
 from clvet.fixtures.targets.oclgrind_device import find_library
 from clvet.fixtures.targets.oclgrind_log import findings_in
 from clvet.validation.judge import judge
+from clvet.validation.reports.report import Report
+from clvet.validation.reports.terminal import notes_of
 from clvet.validation.repro import reproduce
 
 GLOBAL = Case.parse("pool/kind:avg/shape:2x3x5x7")
@@ -128,6 +130,11 @@ def test_large_cases_are_refused_by_a_rule_without_a_device():
     assert target.refusal(GLOBAL) is None
     for id in ("pool/kind:max/window:2/shape:1x1x4000", "pool/kind:max/window:99/shape:1x1x999"):
         assert target.refusal(Case.parse(id)).rule == "too-large-for-oclgrind"
+
+
+def test_the_report_counts_what_was_left_out():
+    report = Report(0, "precommit", removed={"too-large-for-oclgrind": 1200, "empty-output": 3})
+    assert notes_of(report) == ["Left out as too large for Oclgrind: 1,200 rows."]
 
 
 def test_without_oclgrind_the_message_says_what_to_install(monkeypatch, tmp_path):

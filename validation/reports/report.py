@@ -92,6 +92,11 @@ class Report:
     def rerun(self, verdict: Verdict) -> str:
         return shlex.join([*self.station_of(verdict).command, "--case", verdict.id])
 
+    def repro(self, verdict: Verdict) -> str:
+        words = self.station_of(verdict).command[2:]
+        kept = (word for word in words if not word.startswith(("--mode=", "--repeat=")))
+        return shlex.join(["clvet", "repro", verdict.id, *kept])
+
     def dumps(self) -> str:
         """One case to a line, which keeps large files quick to write, search and compare."""
         head = {

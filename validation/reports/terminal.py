@@ -5,6 +5,7 @@ from textwrap import indent
 
 from rich.console import Console
 
+from clvet.fixtures.targets.oclgrind import SIZE_RULE
 from clvet.validation.reports.grouping import Group, group_failures
 from clvet.validation.reports.report import Report
 from clvet.validation.reports.text import plural, printable
@@ -30,6 +31,7 @@ def failure_text(report: Report, verdict: Verdict) -> str:
         f"device: {report.station_of(verdict)}",
         *([f"suite:  {verdict.suite}"] if verdict.suite else []),
         f"rerun:  {report.rerun(verdict)}",
+        f"shrink: {report.repro(verdict)}",
     ]
     return printable("\n".join(lines))
 
@@ -60,7 +62,10 @@ def print_report(report: Report, out: Console) -> None:
 
 
 def notes_of(report: Report) -> list[str]:
-    return list(dict.fromkeys([*(note for s in report.stations for note in s.notes), *report.notes]))
+    notes = [*(note for s in report.stations for note in s.notes), *report.notes]
+    if too_large := report.removed.get(SIZE_RULE):
+        notes.append(f"Left out as too large for Oclgrind: {plural(too_large, 'row')}.")
+    return list(dict.fromkeys(notes))
 
 
 def _print_group(report: Report, group: Group, name: str, out: Console) -> None:
