@@ -3,6 +3,7 @@
 Importing this package does not import pyopencl; the first use of `Tensor` or `Device` does.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -75,6 +76,9 @@ __all__ = [
     "pool",
     "resample",
 ]
+
+# pyopencl reads this when it is imported. Its database of generated code raises when damaged or unwritable.
+os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
 
 _RUNTIME = {"Device": "device", "DeviceInfo": "discovery", "list_devices": "discovery", "Tensor": "tensor"}
 

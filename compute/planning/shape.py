@@ -15,6 +15,7 @@ from clvet.compute.tuning import Setting, Tuning
 
 PORTABLE_LANES = 4
 PORTABLE_TILE = 4
+_TINY = 2**12
 
 
 class Profile(NamedTuple):
@@ -108,5 +109,8 @@ def _tile(untiled: Grid, setting: Setting, rows: int, period: int, vector_bytes:
         # Narrow items keep too few bytes in flight, unless each walks further.
         rows = max(rows, 4 if vector_bytes == 4 else 12)
     most = max(1, min(rows, untiled.items // PROFILES[setting.tuning].items))
+    if untiled.items <= _TINY:
+        # The launch costs more than the work here, so small cases may as well test whole tiles.
+        most = rows
     even = ceil_div(untiled.height, ceil_div(untiled.height, most))
     return ceil_div(even, period) * period if period <= most else even

@@ -140,7 +140,8 @@ class Separable(ResampleKernel):
         grid = Grid.of(
             problem.dst, 1, ceil_div(width, segment), ceil_div(src.first_lane + src.shape[1], channels)
         )
-        row_strides = src.strides[: -1 if src.layout is not Layout.NHWC else 1] + src.strides[2:-1]
+        n, block, *spatial = src.strides
+        row_strides = (n, 0 if src.layout is Layout.NHWC else block, *spatial[:-1])
         aligned = all(number % lanes == 0 for number in (src.offset, src.storage_size, *row_strides))
         shape = Shape(grid, src_aligned=aligned and setting.tuning is not Tuning.CPU)
         room = _footprint(problem, segment) if setting.build is Build.FIXED else MAX_BLENDED

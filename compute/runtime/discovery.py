@@ -1,9 +1,13 @@
 """The OpenCL devices of this machine, their capabilities and their quirks."""
 
+import atexit
 import hashlib
 import os
+import shutil
+import tempfile
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import pyopencl as cl
 
@@ -43,6 +47,7 @@ class DeviceInfo:
 
 @cache
 def handles() -> tuple[cl.Device, ...]:
+    _give_pocl_a_folder()
     try:
         platforms = cl.get_platforms()
     except cl.Error:
@@ -111,6 +116,20 @@ def keeps_binaries(handle: cl.Device) -> bool:
     PoCL compiles a binary again for each work-group size, unless told not to.
     """
     return handle.platform.name == _POCL and os.environ.get("POCL_WORK_GROUP_SPECIALIZATION") == "0"
+
+
+def _give_pocl_a_folder() -> None:
+    """PoCL lists no device when it cannot write its cache."""
+    if "POCL_CACHE_DIR" in os.environ:
+        return
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "pocl", "kcache")
+    try:
+        usual = usual.expanduser()
+        usual.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=usual).close()
+    except (OSError, RuntimeError):
+        os.environ["POCL_CACHE_DIR"] = scratch = tempfile.mkdtemp(prefix="clvet-")
+        atexit.register(shutil.rmtree, scratch, ignore_errors=True)
 
 
 def _alias(device: DeviceInfo) -> str:

@@ -24,7 +24,7 @@ class ProgramCache:
 
     def lend(self, program: Program, entry: str, borrower: object) -> cl.Kernel:
         """A kernel object for `borrower` alone while that lives, so that its arguments stay set."""
-        # pyopencl looks into a database for each kernel object that it makes, so they are reused.
+        # pyopencl generates Python code for each kernel object that it makes, so they are reused.
         idle = self._idle.setdefault((program.key, entry), [])
         try:
             kernel = idle.pop()

@@ -114,6 +114,8 @@ class Tensor:
     def _download(self) -> Array:
         storage = np.empty(self.info.storage_size, self.info.dtype.numpy)
         if storage.size:
+            # The caller's queue may run out of order.
+            self.device.queue.finish()
             cl.enqueue_copy(self.device.queue, storage.view(np.uint8), self.buffer)
         return storage
 

@@ -1,6 +1,7 @@
 """Whatever validate() accepts builds, runs and matches. Whatever it does not, it refuses with a rule.
 
 CLVET_DRAWS sets the number of draws over both operators, and CLVET_DRAW_SEED their seed.
+CLVET_DRAW_FIXED=1 makes every draw a fixed build, tuned for the device: a program each.
 """
 
 import os
@@ -36,6 +37,8 @@ def draw(rng, operator):
     while True:
         row = random_row(rng, operator)
         if not QUICK or row["dtype"] == QUICK_TYPES[operator.name]:
+            if "CLVET_DRAW_FIXED" in os.environ:
+                return row | {"build": "fixed"}
             return row | rng.choices(BUILDS, BUILD_WEIGHTS)[0]
 
 
