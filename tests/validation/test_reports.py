@@ -64,6 +64,26 @@ def test_a_few_diagnoses_split_a_group():
     assert len(second.verdicts) == 672
 
 
+def test_a_few_passes_in_one_corner_do_not_split_a_cause():
+    corner = [
+        replace(v, id=v.id.replace("/window:3x3", ""), status=Outcome.PASSED, wrong=0)
+        for v in verdicts(lambda *_: True)
+        if "padding" in v.id
+    ][:200:40]
+    corner[0] = replace(corner[0], status=Outcome.FAILED, wrong=1)
+    (group,) = group_failures([*verdicts(lambda kind, padding, *_: padding > 0), *corner])
+    assert group.shared == ("padding other than 0",)
+
+
+def test_a_group_says_matches_only_if_its_example_does():
+    unsure = ("could be zero padding; these data do not tell",)
+    failed = [replace(v, diagnosis=unsure) for v in list(verdicts(lambda *_: True))[:3]]
+    assert group_failures(failed)[0].title == "wrong values; could be zero padding"
+    failed[2] = replace(failed[2], diagnosis=("matches zero padding",))
+    (group,) = group_failures(failed)
+    assert (group.title, group.verdicts[0]) == ("wrong values; matches zero padding", failed[2])
+
+
 @pytest.fixture
 def report():
     worst = (Element("dst", (0, 0, 1), math.nan, 1.0, 0.5, math.inf),)

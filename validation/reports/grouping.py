@@ -9,6 +9,7 @@ from functools import reduce
 from operator import and_
 
 from clvet.fixtures import Case
+from clvet.validation.diagnosis import cause as matched
 from clvet.validation.diagnosis import suspects
 from clvet.validation.verdict import Outcome, Verdict
 
@@ -16,6 +17,8 @@ MAX_GROUPS = 6
 """For one symptom. The last takes whatever is left."""
 
 _MAX_CONDITIONS = 4
+_LEAST_GAIN = 1.02
+"""A condition that gains less fits chance, and splits a few failures off their cause."""
 _DEFAULT, _NOT_DEFAULT = "<default>", "<other>"
 _SYMPTOM_LENGTH = 100
 
@@ -39,7 +42,8 @@ class Group:
     @property
     def title(self) -> str:
         shared = f" with {', '.join(self.shared)}" if self.shared else ""
-        return self.symptom + shared + (f"; matches {self.cause}" if self.cause else "")
+        verb = "matches" if matched(self.verdicts[0].diagnosis) else "could be"
+        return self.symptom + shared + (f"; {verb} {self.cause}" if self.cause else "")
 
 
 def group_failures(verdicts: Iterable[Verdict]) -> list[Group]:
@@ -66,13 +70,17 @@ def group_failures(verdicts: Iterable[Verdict]) -> list[Group]:
 
 
 def _group(rule: list[Feature], members: list[Verdict], passing: int) -> Group:
-    members.sort(key=lambda v: (not _cause(v), not v.diagnosis, v.wrong == v.total, v.total, v.id))
+    members.sort(key=lambda v: (-_certainty(v), v.wrong == v.total, v.total, v.id))
     shared = tuple(_spelt(feature, members[0]) for feature in rule)
     lines = Counter(line.partition(" (")[0] for verdict in members for line in verdict.diagnosis)
     diagnosed = sum(bool(verdict.diagnosis) for verdict in members)
     common = tuple(line for line, n in lines.items() if 2 * n > diagnosed)
     cause = _cause(members[0])
     return Group(_heading(members[0]), shared, passing, cause, common, tuple(members))
+
+
+def _certainty(verdict: Verdict) -> int:
+    return sum(map(bool, (verdict.diagnosis, _cause(verdict), matched(verdict.diagnosis))))
 
 
 def _heading(verdict: Verdict) -> str:
@@ -121,7 +129,7 @@ def _rules(left: int, passing: int, features: dict[Feature, int]) -> Iterator[tu
             usable = (f for f, mask in features.items() if number < MAX_GROUPS or mask & left == left)
             scores = {f: _score(failing & features[f], passed & features[f], total) for f in usable}
             best = max(scores, key=lambda feature: scores[feature], default=None)
-            if best is None or scores[best] <= _score(failing, passed, total):
+            if best is None or scores[best] <= _LEAST_GAIN * _score(failing, passed, total):
                 break
             rule.append(best)
             failing, passed = failing & features[best], passed & features[best]
