@@ -102,7 +102,7 @@ class Kernel(Generic[P]):
         return _program(self.sources(), tuple(texts))
 
     @cached_property
-    def _claim_rules(self) -> tuple[Rule[Problem], ...]:
+    def _claim_rules(self) -> tuple[Rule[Any], ...]:
         return self.claims.rules()
 
 

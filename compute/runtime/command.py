@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -67,7 +68,7 @@ def bind_outputs(problem: Problem, src: Tensor, given: Mapping[str, Tensor]) -> 
     return {name: given.get(name) or Tensor.empty(info, src.device) for name, info in wanted.items()}
 
 
-def _bind(argument: Argument, device: Device, tensors: Mapping[str, Tensor]) -> "cl.KernelArg":
+def _bind(argument: Argument, device: Device, tensors: Mapping[str, Tensor]) -> Any:
     if isinstance(argument, Buffer):
         return tensors[argument.name].buffer if argument.name in tensors else None
     if isinstance(argument, Local):
@@ -81,8 +82,8 @@ def _bind(argument: Argument, device: Device, tensors: Mapping[str, Tensor]) -> 
 
 def _extent(tensor: Tensor) -> tuple[int, int, int]:
     """The underlying buffer, and the first and one past the last byte that the tensor can touch."""
-    parent = tensor.buffer.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
-    origin = 0 if parent is None else tensor.buffer.get_info(cl.mem_info.OFFSET)
+    parent: Any = tensor.buffer.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
+    origin: Any = 0 if parent is None else tensor.buffer.get_info(cl.mem_info.OFFSET)
     info = tensor.info
     return (
         (parent or tensor.buffer).int_ptr,

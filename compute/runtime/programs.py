@@ -3,8 +3,10 @@
 import contextlib
 import warnings
 import weakref
+from typing import cast
 
 import pyopencl as cl
+from pyopencl._cl import _Program
 
 from clvet.compute.errors import BuildError
 from clvet.compute.launch import Program
@@ -18,7 +20,7 @@ class ProgramCache:
     def __init__(self, context: cl.Context, handle: cl.Device) -> None:
         self._context = context
         self._handle = handle
-        self.built: dict[str, cl._Program] = {}
+        self.built: dict[str, _Program] = {}
         self._idle: dict[tuple[str, str], list[cl.Kernel]] = {}
         self._failed: dict[str, str] = {}
 
@@ -44,31 +46,31 @@ class ProgramCache:
                 f"{program.files[0].path.name} has no kernel {entry!r}; it has: {names}"
             ) from None
 
-    def _get(self, program: Program) -> "cl._Program":
+    def _get(self, program: Program) -> _Program:
         if program.key in self._failed:
             raise BuildError(self._failed[program.key])
         if program.key not in self.built:
             self.built[program.key] = self._build(program)
         return self.built[program.key]
 
-    def _build(self, program: Program) -> "cl._Program":
+    def _build(self, program: Program) -> _Program:
         entry = f"{describe(self._handle).identity}/{program.key}" if keeps_binaries(self._handle) else None
         if entry and (binary := disk_cache.read(entry)):
             with contextlib.suppress(cl.Error):
-                return self._compile(cl._Program(self._context, [self._handle], [binary]))
+                return self._compile(_Program(self._context, [self._handle], [binary]))
         # pyopencl's Program would add its own disk cache, and drops the object that holds the log.
-        built = cl._Program(self._context, program.text)
+        built = _Program(self._context, program.text)
         try:
             self._compile(built)
         except cl.Error:
-            log = built.get_build_info(self._handle, cl.program_build_info.LOG).strip()
+            log = str(built.get_build_info(self._handle, cl.program_build_info.LOG)).strip()
             self._failed[program.key] = f"{program.files[0].path.name} did not build:\n{log}"
             raise BuildError(self._failed[program.key]) from None
         if entry:
-            disk_cache.write(entry, built.get_info(cl.program_info.BINARIES)[0])
+            disk_cache.write(entry, cast("list[bytes]", built.get_info(cl.program_info.BINARIES))[0])
         return built
 
-    def _compile(self, program: "cl._Program") -> "cl._Program":
+    def _compile(self, program: _Program) -> _Program:
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
             program._build(b"-w", [self._handle])
         return program

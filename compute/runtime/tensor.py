@@ -1,7 +1,7 @@
 """A tensor in device memory."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pyopencl as cl
@@ -26,7 +26,7 @@ class Tensor:
     Wherever a `device` is taken, it may be a `Device`, a pyopencl queue, or what `Device.open` takes.
     """
 
-    def __init__(self, info: TensorInfo, buffer: cl.MemoryObjectHolder, device: DeviceLike = None) -> None:
+    def __init__(self, info: TensorInfo, buffer: cl.Buffer, device: DeviceLike = None) -> None:
         if buffer.size < info.nbytes:
             raise Refused(
                 "buffer-too-small", f"the tensor needs {info.nbytes} bytes; its buffer has {buffer.size}"
@@ -40,7 +40,9 @@ class Tensor:
         """A new tensor of zero bytes, so that unused lanes and a first `Sum` are defined."""
         opened = _device(device)
         tensor = cls(info, opened.allocate(info.nbytes), opened)
-        cl.enqueue_fill_buffer(opened.queue, tensor.buffer, np.uint8(0), 0, tensor.buffer.size).wait()
+        cl.enqueue_fill_buffer(
+            opened.queue, tensor.buffer, np.zeros(1, np.uint8), 0, tensor.buffer.size
+        ).wait()
         return tensor
 
     @classmethod
@@ -91,7 +93,8 @@ class Tensor:
                 f"the array has {array.size}",
             )
         array.finish()
-        return cls(info, buffer, queue)
+        # A memory pool's buffer is no `Buffer`, but serves as one.
+        return cls(info, cast(cl.Buffer, buffer), queue)
 
     def view(self, channels: slice) -> "Tensor":
         """A range of the channels, sharing this tensor's memory."""
