@@ -82,3 +82,16 @@ def test_the_function_object_example_runs():
     names = {}
     exec(example, names)
     assert names["both"].numpy().min() > 0
+
+
+@pytest.mark.parametrize(
+    "package",
+    [
+        "datasets/combinators",
+        *(f"validation/{name}" for name in ("plugin", "reports", "repro", "running", "selection")),
+    ],
+)
+def test_generic_code_imports_no_operator(package):
+    taken = {name for path in (ROOT / package).rglob("*.py") for name in imports(path)}
+    assert taken
+    assert not {name for name in taken if re.search(r"clvet\..*(pool|resampl)", name, re.IGNORECASE)}

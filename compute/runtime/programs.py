@@ -41,7 +41,7 @@ class ProgramCache:
         try:
             return cl.Kernel(built, entry)
         except cl.Error:
-            names = built.get_info(cl.program_info.KERNEL_NAMES).replace(";", ", ")
+            names = str(built.get_info(cl.program_info.KERNEL_NAMES)).replace(";", ", ")
             raise BuildError(
                 f"{program.files[0].path.name} has no kernel {entry!r}; it has: {names}"
             ) from None

@@ -1,7 +1,5 @@
 """Moves a sample into full device tensors, and checks full outputs, an image at a time where possible."""
 
-from typing import cast
-
 import numpy as np
 import pyopencl as cl
 
@@ -25,9 +23,9 @@ def upload(tensor: Tensor, sample: Sample, x: Array) -> None:
         for run in range(runs):
             start = run * info.shape[0] * size
             if n == source:
-                cl.enqueue_copy(queue, _buffer(tensor), stored[run], dst_offset=start + n * size)
+                cl.enqueue_copy(queue, tensor.buffer, stored[run], dst_offset=start + n * size)
             else:
-                buffer, origin, to = _buffer(tensor), start + source * size, start + n * size
+                buffer, origin, to = tensor.buffer, start + source * size, start + n * size
                 cl.enqueue_copy(queue, buffer, buffer, byte_count=size, src_offset=origin, dst_offset=to)
     queue.finish()
 
@@ -49,7 +47,7 @@ def check(name: str, tensor: Tensor, sample: Sample, checker: Checker) -> None:
     for n, source in enumerate(sample.images.tolist()):
         for run in range(runs):
             start = (run * info.shape[0] + n) * size
-            cl.enqueue_copy(tensor.device.queue, stored[run], _buffer(tensor), src_offset=start)
+            cl.enqueue_copy(tensor.device.queue, stored[run], tensor.buffer, src_offset=start)
         if source not in passed or not np.array_equal(stored, passed[source]):
             checker.check(name, n, unpack(stored.reshape(-1).view(info.dtype.numpy), image))
             passed[source] = stored.copy()
@@ -58,12 +56,8 @@ def check(name: str, tensor: Tensor, sample: Sample, checker: Checker) -> None:
 def clone(tensor: Tensor) -> Tensor:
     device = tensor.device
     copy = Tensor(tensor.info, device.allocate(tensor.info.nbytes), device)
-    cl.enqueue_copy(device.queue, _buffer(copy), _buffer(tensor), byte_count=tensor.info.nbytes)
+    cl.enqueue_copy(device.queue, copy.buffer, tensor.buffer, byte_count=tensor.info.nbytes)
     return copy
-
-
-def _buffer(tensor: Tensor) -> cl.Buffer:
-    return cast(cl.Buffer, tensor.buffer)
 
 
 def _scattered(info: TensorInfo) -> bool:
