@@ -18,7 +18,7 @@ from clvet.validation.mutation.source.mutants import Mutant
 
 EQUIVALENT_GROUPS = 3
 """A mutant that is set aside still runs in so many groups, in case its reason is wrong."""
-# Sharing a group between children costs each a build, which so many mutants repay.
+# Sharing a group between children costs each a build, which so many mutants repay on their first try.
 _WORTH_A_BUILD = 40
 
 Progress = Callable[[int, int], None]
@@ -93,7 +93,8 @@ class Campaign:
             wanted = {
                 mutant: methods for mutant in self._mutants if (methods := self._wanted(mutant, number))
             }
-            most = len(wanted) if len(self._groups) < workers else len(wanted) // _WORTH_A_BUILD
+            fresh = sum(self._visits[mutant.id] == 1 for mutant in wanted)
+            most = len(wanted) if len(self._groups) < workers else fresh // _WORTH_A_BUILD
             shares = max(min(workers, max(most, 1), len(wanted)), math.ceil(len(wanted) / MOST_MUTANTS))
             for share in range(shares):
                 mutants = tuple(wanted)[share::shares]
