@@ -56,6 +56,14 @@ def test_a_case_runs_once_for_each_way_of_judging_it(tmp_path):
     assert [entry.suite.name for entry in selection.duplicates] == ["mine::test_1"]
 
 
+def test_an_id_that_the_files_lack_is_not_dropped_silently(tmp_path):
+    files = [suite_file(tmp_path, ("base * make('kind', ['max'])", "validate(run)"))]
+    held, lacking = (f"pool/kind:{kind}/window:2x2/shape:1x2x5x5" for kind in ("max", "avg"))
+    assert [entry.id for entry in select(files, ids=[held]).entries] == [held]
+    with pytest.raises(UsageError, match=f"--case {lacking} is none of"):
+        select(files, ids=[held, lacking])
+
+
 def test_cases_are_ordered_by_program(tmp_path):
     dataset = "base * make('stride', [1, 2]) * make('kind', ['max', 'avg']) * make('kernel', ['plain'])"
     first, second, third, fourth = (

@@ -72,6 +72,8 @@ def select(
         filters = " and ".join([f"-k {keyword!r}"] * bool(keyword) + [f"--case {id}" for id in ids])
         cause = f"none of the {len(found):,} {mode} cases matches {filters}"
         raise UsageError(f"no case is selected: {cause if found else f'{target.name} takes none of them'}")
+    if missing := wanted.difference(entry.id for entry in found):
+        raise UsageError(f"--case {min(missing)} is none of the {len(found):,} {mode} cases")
     distinct, duplicates = split_duplicates(chosen)
     mine = shard.take(distinct)
     if not mine:
