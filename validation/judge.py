@@ -60,6 +60,8 @@ def judge(run: Run, tolerance: Tolerance | None = None) -> Verdict:
     """A `tolerance` applies to "dst". Other outputs, such as indices, keep their bounds."""
     bounds = dict(run.bounds)
     if tolerance is not None:
+        if not isinstance(tolerance, Tolerance):
+            raise TypeError(f"give an AbsoluteTolerance or a RelativeTolerance, not {tolerance!r}")
         bounds["dst"] = _Band.around(bounds["dst"].expected, tolerance)
     reasons = [finding.message for finding in run.findings]
     worst: list[Element] = []
