@@ -12,6 +12,7 @@ from clvet.compute.dtypes import Array
 from clvet.compute.errors import BuildError
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
+_ANY_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,11 @@ class Program:
     def key(self) -> str:
         """The same for programs of the same content, wherever their files are."""
         return hashlib.sha256(self.text.encode()).hexdigest()[:32]
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the key covers every header. One that is left to the compiler can change unseen."""
+        return not _ANY_INCLUDE.search(self.text)
 
 
 @dataclass(frozen=True)

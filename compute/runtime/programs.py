@@ -54,7 +54,8 @@ class ProgramCache:
         return self.built[program.key]
 
     def _build(self, program: Program) -> _Program:
-        entry = f"{describe(self._handle).identity}/{program.key}" if keeps_binaries(self._handle) else None
+        keep = keeps_binaries(self._handle) and program.is_whole
+        entry = f"{describe(self._handle).identity}/{program.key}" if keep else None
         if entry and (binary := disk_cache.read(entry)):
             with contextlib.suppress(cl.Error):
                 return self._compile(_Program(self._context, [self._handle], [binary]))

@@ -1,8 +1,14 @@
-"""The caches of pyopencl and PoCL lie under XDG_CACHE_HOME, and are opened once in a process."""
+"""No cache may change a result. Those of pyopencl and PoCL are opened once in a process."""
 
 import os
 import subprocess
 import sys
+
+import pyopencl as cl
+
+from clvet.compute import Device
+from clvet.compute.launch import Program, read_sources
+from clvet.compute.runtime import programs
 
 SCRIPT = """
 import numpy as np
@@ -20,3 +26,17 @@ def test_an_unwritable_cache_folder_does_no_harm(tmp_path):
         [sys.executable, "-c", SCRIPT], env=environment, cwd=tmp_path, capture_output=True, text=True
     )
     assert (done.stdout, done.returncode) == ("4.0\n", 0), done.stderr
+
+
+def test_a_header_that_only_the_compiler_finds_is_read_anew(tmp_path, monkeypatch):
+    device = Device.open()
+    monkeypatch.setenv("CLVET_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(programs, "keeps_binaries", lambda handle: True)
+    source, header = tmp_path / "mine.cl", tmp_path / "mine.h"
+    source.write_text(f"#include <{header}>\nkernel void mine(PARAMETERS) {{}}\n")
+    counts = []
+    for parameters in ("int a", "int a, int b"):
+        header.write_text(f"#define PARAMETERS {parameters}\n")
+        fresh = programs.ProgramCache(device.context, device.queue.device)
+        counts.append(fresh.kernel(Program(read_sources(source)), "mine").get_info(cl.kernel_info.NUM_ARGS))
+    assert counts == [1, 2]
