@@ -225,3 +225,10 @@ def test_devices_names_a_default_that_works(capsys):
     out = capsys.readouterr().out
     assert out.count("(default)") == 1
     assert "builds and runs" in out
+
+
+def test_an_exception_of_the_target_names_its_line(tmp_path, capsys):
+    target = tmp_path / "raising.py"
+    target.write_text("import numpy\ndef pool(x, kind):\n    return numpy.stack([])\n")
+    assert main(["run", "--case", "pool/kind:max/shape:1x1x2x2", "--target", str(target), "-n", "0"]) == 1
+    assert "raising.py:3: return numpy.stack([])" in capsys.readouterr().out

@@ -122,7 +122,8 @@ class Runner:
         except DeviceError as error:
             return self._verdict(case, Outcome.FAILED, str(error)), None
         except Exception as error:
-            return self._verdict(case, Outcome.FAILED, f"{type(error).__name__}: {error}"), None
+            lines = [f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())]
+            return self._verdict(case, Outcome.FAILED, "\n".join(lines)), None
         verdict = self._judge(run, check)
         if unsteady:
             reasons = [unsteady, verdict.reason] if verdict.status is Outcome.FAILED else [unsteady]
