@@ -28,6 +28,7 @@ FATES = {
     "taps[i] >= result": ("survived", "survived"),
     "result *= 0.5f": ("survived", "survived"),
     "ROW_ELEMENTS 63": ("survived", "survived"),
+    "ROW_ELEMENTS >= 1000": ("uncompiled", "uncompiled"),
 }
 
 
@@ -72,6 +73,7 @@ def test_the_report_counts_and_places_them(measured):
         "survived": 3,
         "equivalent": 0,
         "unbuilt": 0,
+        "uncompiled": 1,
     }
     assert report["summary"] == {**counts, "score": 6 / 9, "score_before_equivalents": 6 / 9}
     assert report["customary"]["killed"] == 4

@@ -95,7 +95,7 @@ def main(args: argparse.Namespace) -> int:
         args.json.write_text(json.dumps(report.to_json(), indent=1) + "\n", encoding="utf-8")
     out.print(printable("\n".join(["", *report.lines()])))
     if report.exit_status == 2:
-        print("clvet: no mutant built; take a larger sample", file=sys.stderr)
+        print("clvet: no mutant could be counted; take a larger sample", file=sys.stderr)
     return report.exit_status
 
 

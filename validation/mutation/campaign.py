@@ -77,6 +77,12 @@ class Campaign:
                             idle.append(child)
 
     def result(self, mutant: Mutant, method: Method) -> Result:
+        """After `run`."""
+        result = self._so_far(mutant, method)
+        untried = result.fate is Fate.SURVIVED and not self._visits[mutant.id]
+        return Result(Fate.UNCOMPILED) if untried and mutant.key.within in ("#if", "#elif") else result
+
+    def _so_far(self, mutant: Mutant, method: Method) -> Result:
         for one in self._methods:
             if (decided := self._decided.get((mutant.id, one))) and decided[1].fate is Fate.UNBUILT:
                 return decided[1]
@@ -84,7 +90,7 @@ class Campaign:
         return decided[1] if decided else Result(Fate.SURVIVED, runs=self._runs[mutant.id, method].total())
 
     def _is_open(self, mutant: Mutant, method: Method) -> bool:
-        return self.result(mutant, method).fate is Fate.SURVIVED
+        return self._so_far(mutant, method).fate is Fate.SURVIVED
 
     def _jobs(self, workers: int) -> Iterator[tuple[int, Job]]:
         """Lazy, so that each job holds only the mutants that are left by then."""
@@ -113,7 +119,7 @@ class Campaign:
         for mutant in self._mutants:
             if mutant.fault is not Fault.DROPPED_STATEMENT or mutant.id in (*self._alone, *self._set_aside):
                 continue
-            methods = [method for method in self._methods if self.result(mutant, method).runs]
+            methods = [method for method in self._methods if self._so_far(mutant, method).runs]
             if methods:
                 runs = self._runs[mutant.id, methods[0]]
                 number = max(sorted(runs), key=runs.__getitem__)

@@ -21,10 +21,12 @@ class Fate(StrEnum):
     TIMED_OUT = "timed-out"
     SURVIVED = "survived"
     UNBUILT = "unbuilt"
+    UNCOMPILED = "uncompiled"
+    """A fault in an #if that leaves every program as it was, so that it lies in code which none compiles."""
 
     @property
     def is_kill(self) -> bool:
-        return self not in (Fate.SURVIVED, Fate.UNBUILT)
+        return self in (Fate.WRONG, Fate.CRASHED, Fate.TIMED_OUT)
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,10 @@ class Finding:
         return "equivalent" if fate is Fate.SURVIVED and self.equivalence and not self.is_refuted else fate
 
     @property
+    def is_counted(self) -> bool:
+        return self.results[Method.CLVET].fate not in (Fate.UNBUILT, Fate.UNCOMPILED)
+
+    @property
     def is_refuted(self) -> bool:
         return bool(self.equivalence) and any(result.fate.is_kill for result in self.results.values())
 
@@ -53,7 +57,7 @@ class Report:
 
     @property
     def exit_status(self) -> int:
-        if all(finding.status() == "unbuilt" for finding in self.findings):
+        if all(not finding.is_counted for finding in self.findings):
             return 2
         return int(any(finding.status() == "survived" or finding.is_refuted for finding in self.findings))
 
@@ -69,6 +73,7 @@ class Report:
             "survived": survived,
             "equivalent": equivalent,
             "unbuilt": statuses["unbuilt"],
+            "uncompiled": statuses["uncompiled"],
             "score_before_equivalents": _share(killed, killed + survived + equivalent),
             "score": _share(killed, killed + survived),
         }
@@ -105,6 +110,8 @@ class Report:
         lines += [*self._by_fault(), "", *table(("", *(m.rjust(width) for m in self.methods)), scores)]
         if unbuilt := summaries[0]["unbuilt"]:
             lines.append(f"Not counted: {plural(unbuilt, 'mutant')} that did not build.")
+        if conditions := summaries[0]["uncompiled"]:
+            lines.append(f"Not counted: {plural(conditions, 'mutant')} in an #if that changed no program.")
         if uncompiled := self._uncompiled():
             where = ", ".join(f"{file} {count}" for file, count in uncompiled.items())
             total = plural(len(self.population.uncompiled), "mutant")
@@ -114,7 +121,7 @@ class Report:
     def _by_fault(self) -> list[str]:
         rows: list[Sequence[str | int]] = []
         for fault in Fault:
-            if built := [f for f in self.findings if f.mutant.fault is fault and f.status() != "unbuilt"]:
+            if built := [f for f in self.findings if f.mutant.fault is fault and f.is_counted]:
                 kills = (sum(f.status(method) == "killed" for f in built) for method in self.methods)
                 rows.append((fault, len(built), sum(f.status() == "equivalent" for f in built), *kills))
         return table(("fault", "built", "equivalent", *(f"{method} kills" for method in self.methods)), rows)
