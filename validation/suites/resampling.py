@@ -117,6 +117,13 @@ def test_antialias(run: Run) -> None:
 
 
 @drawn(ResampleFixture, spaces(sources, common.fills), 50, 360)
+@data_test_case(
+    ResampleFixture,
+    Mode.PRECOMMIT,
+    concat(
+        *(each(types.every * sizes.linear * one(fill="extremes"), forced(k) * sizes.usual) for k in KERNELS)
+    ),
+)
 def test_fills(run: Run) -> None:
     validate(run)
 

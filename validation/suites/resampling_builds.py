@@ -126,7 +126,7 @@ fixed_cases = spelt(
     "kernel:rows tuning:gpu kind:linear size:10x32 shape:2x3x5x16 dtype:bfloat16 post_ops:add_full+relu_0.25",
     "kernel:separable tuning:cpu kind:linear size:8x11 antialias:true shape:2x3x37x61 dtype:uint8 "
     "layout:nhwc",
-    "kernel:separable tuning:gpu kind:linear size:7x14 antialias:true shape:2x3x27x96",
+    "kernel:separable tuning:gpu kind:linear size:23x7 antialias:true shape:2x3x50x96",
 )
 fixed_spaces = [
     forced(k) * tunings * sources * kinds(k) * sizes.coordinates * sizes.usual * operand_chains
