@@ -78,7 +78,7 @@ def over_channels(
 
 
 def over_columns(
-    problem: Problem, setting: Setting, *, rows: int = 0, period: int = 1, unaligned: int = 1, most: int = 16
+    problem: Problem, setting: Setting, *, rows: int, period: int = 1, unaligned: int = 1, most: int = 16
 ) -> Shape:
     """Vectors of at `most` so many columns of nchw."""
     dst = problem.dst
@@ -86,9 +86,8 @@ def over_columns(
     lanes = min(widest_lanes(setting, size), most)
     if setting.tuning is Tuning.GPU:
         lanes = _gpu_lanes(lanes, row_alignment(dst), unaligned)
-    grid = Grid.over_columns(dst, lanes, 1)
-    if rows:
-        grid = Grid.over_columns(dst, lanes, _tile(grid, setting, rows, period, lanes * size))
+    untiled = Grid.over_columns(dst, lanes, 1)
+    grid = Grid.over_columns(dst, lanes, _tile(untiled, setting, rows, period, lanes * size))
     return Shape(grid, lanes, True, False, _aligned(setting, row_alignment(dst), lanes))
 
 
@@ -108,9 +107,9 @@ def _tile(untiled: Grid, setting: Setting, rows: int, period: int, vector_bytes:
     if setting.tuning is Tuning.GPU and vector_bytes <= 4:
         # Narrow items keep too few bytes in flight, unless each walks further.
         rows = max(rows, 4 if vector_bytes == 4 else 12)
-    most = max(1, min(rows, untiled.items // PROFILES[setting.tuning].items))
-    if untiled.items <= _TINY:
-        # The launch costs more than the work here, so small cases may as well test whole tiles.
-        most = rows
+    most = rows
+    # On a tiny problem the launch costs more than the work, so it may as well test whole tiles.
+    if untiled.items > _TINY:
+        most = max(1, min(rows, untiled.items // PROFILES[setting.tuning].items))
     even = ceil_div(untiled.height, ceil_div(untiled.height, most))
     return ceil_div(even, period) * period if period <= most else even

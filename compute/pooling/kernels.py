@@ -222,7 +222,7 @@ class Planes(PoolingKernel):
         aligned = setting.tuning is not Tuning.CPU and problem.src.storage_size % lanes == 0
         vectors = ceil_div(problem.taps + lanes - 1, lanes)
         group = shapes.group_size(setting)
-        team = 1 if setting.tuning is Tuning.CPU else min(group, floor_power_of_two(vectors // 3))
+        team = min(_team_group(setting), floor_power_of_two(vectors // 3))
         defines = {
             "SRC_LANES": lanes,
             "GROUP": group,

@@ -34,11 +34,6 @@ class Device:
         """
         return _open(os.environ.get("CLVET_DEVICE") if spec is None else str(spec))
 
-    def probe(self) -> None:
-        """Raise `NoDevice` unless a test kernel builds and runs now."""
-        if reason := probe.fault(self.info):
-            raise NoDevice(f"{self.info}: {reason}")
-
     def require(self, extensions: Iterable[str], user: str) -> None:
         if missing := sorted(set(extensions) - self.capabilities.extensions):
             raise DeviceError(f"{user} needs {', '.join(missing)}, which {self.info.name} lacks")
