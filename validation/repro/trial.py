@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from clvet.compute.dtypes import Array
-from clvet.fixtures import Case, Crashed, Run, Skip, Target, run_case
+from clvet.fixtures import Case, Crashed, FindingKind, Run, Skip, Target, run_case
 from clvet.fixtures.targets.isolation import TimedOut
 from clvet.validation.judge import ValidationFailure, judge, validate
 from clvet.validation.verdict import Outcome, Verdict
@@ -16,6 +16,7 @@ Inputs = Mapping[str, Array]
 Check = Callable[[Run], object]
 
 HANG, CRASH = "hang", "crash"
+_READS = (FindingKind.READ_BEFORE, FindingKind.READ_AFTER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +49,13 @@ def try_case(case: Case, inputs: Inputs, target: Target, check: Check = validate
 
 
 def _symptom(verdict: Verdict) -> str:
-    if verdict.findings:
-        return verdict.findings[0]
-    return f"wrong {verdict.worst[0].output}" if verdict.worst else _without_numbers(verdict.reason)
+    # A stray read shows only at some sizes, so any other symptom leads further.
+    signs = [
+        *(kind for kind in verdict.findings if kind not in _READS),
+        *(f"wrong {element.output}" for element in verdict.worst),
+        *verdict.findings,
+    ]
+    return signs[0] if signs else _without_numbers(verdict.reason)
 
 
 def _without_numbers(reason: str) -> str:

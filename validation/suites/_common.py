@@ -106,5 +106,13 @@ views = make(
 )
 """Starts on and off vectors and blocks; ends at the parent's last channel and before it."""
 whole_blocks = make("view", ["none", "none", "src_32_3+dst_16_0", "src_16_0+dst_32_16"])
+wide_flush_shapes = make(
+    "shape", [(2, 8, 8, 47), (4, 16, 2, 49), (2, 17, 2, 32), (1, 19, 4, 32), (8, 16, 1, 35)]
+)
+flush_shapes = wide_flush_shapes + make(
+    "shape",
+    [(2, 8, 8, 5), (4, 32, 3, 3), (2, 3, 8, 8), (1, 5, 4, 32), (8, 16, 13), (2, 4, 4, 4, 7), (8, 16, 1, 1)],
+)
+"""Multiples of 128 elements, so that a source can end right at a tripwire, in an odd row, plane or pixel."""
 padded_rows = make("row_padding", [1, (4, 0), (0, 3), (5, 8)])
 storage = views * make("row_padding", [0, 0, (2, 1)]) + make("view", ["none"] * 3) * padded_rows

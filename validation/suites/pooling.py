@@ -73,6 +73,24 @@ def test_vector_edges(run: Run) -> None:
     validate(run)
 
 
+edge_windows = make("window", [2, 3]) * make("stride", [1, 2, 3]) * make("padding", [0, 1]) + windows.whole
+floats_on_cpu = one(dtype="float32", tuning="cpu") * common.wide_flush_shapes * edge_windows
+
+
+@drawn(PoolingFixture, spaces(sources, signed_fills, lambda _: common.flush_shapes * edge_windows), 20, 150)
+@drawn(
+    PoolingFixture,
+    [
+        make("kernel", ["rows"]) * windows.max_and_avg * floats_on_cpu,
+        one(kernel="planes", kind="avg") * floats_on_cpu,
+    ],
+    16,
+    60,
+)
+def test_ends_of_the_source(run: Run) -> None:
+    validate(run)
+
+
 @drawn(PoolingFixture, spaces(sources, common.fills), 45, 300)
 def test_fills(run: Run) -> None:
     validate(run)

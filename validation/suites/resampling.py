@@ -93,6 +93,11 @@ def test_vector_edges(run: Run) -> None:
     validate(run)
 
 
+@drawn(ResampleFixture, spaces(sources, RANDOM, common.flush_shapes * make("size", [3, 7, 18])), 25, 150)
+def test_ends_of_the_source(run: Run) -> None:
+    validate(run)
+
+
 @drawn(ResampleFixture, spaces(sources, RANDOM, sizes.long_rows), 6, 30)
 @data_test_case(
     ResampleFixture,
