@@ -7,9 +7,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing
 from multiprocessing.connection import wait
 
+from clvet.compute import Device
 from clvet.validation.mutation.journal import Journal, Results
 from clvet.validation.mutation.outcomes import Fate, Method, Result
 from clvet.validation.mutation.population import Population
+from clvet.validation.mutation.running.builtins import Builtins
 from clvet.validation.mutation.running.child import Assignment, Child
 from clvet.validation.mutation.running.jobs import Job
 from clvet.validation.mutation.running.switchboard import MOST_MUTANTS
@@ -53,6 +55,7 @@ class Campaign:
 
     def run(self, seed: int, workers: int, progress: Progress) -> None:
         idle: list[Child] = []
+        builtins = Builtins.of(Device.open(self._target.device))
         with (
             tempfile.TemporaryDirectory(prefix="clvet-", ignore_cleanup_errors=True) as scratch,
             ExitStack() as stack,
@@ -62,7 +65,9 @@ class Campaign:
                 while True:
                     while len(busy) < workers and (numbered := next(jobs, None)):
                         if not idle:
-                            idle.append(stack.enter_context(closing(Child(self._target, seed, scratch))))
+                            idle.append(
+                                stack.enter_context(closing(Child(self._target, builtins, seed, scratch)))
+                            )
                         busy[idle[-1]] = numbered[0]
                         idle.pop().start(numbered[1])
                     progress(

@@ -10,6 +10,7 @@ from clvet.fixtures import OpenCLTarget
 from clvet.validation.errors import UsageError
 from clvet.validation.mutation.outcomes import Fate, Method, Result, customary_case
 from clvet.validation.mutation.running import trials
+from clvet.validation.mutation.running.builtins import Builtins
 from clvet.validation.mutation.running.jobs import (
     Broken,
     Decided,
@@ -37,13 +38,13 @@ class Child:
     connection: Connection
     _process: BaseProcess
 
-    def __init__(self, target: OpenCLTarget, seed: int, scratch: str) -> None:
+    def __init__(self, target: OpenCLTarget, builtins: Builtins, seed: int, scratch: str) -> None:
         # Children fork from a server that has imported all they need, but has not started OpenCL.
         self._context = multiprocessing.get_context("forkserver")
         self._context.set_forkserver_preload([trials.__name__])
         runs = {method: self._context.RawArray("i", MOST_MUTANTS) for method in Method}
         self._shared = Shared(self._context.RawArray("i", len(Position._fields)), runs)
-        self._arguments = (self._shared, target, seed, scratch)
+        self._arguments = (self._shared, target, builtins, seed, scratch)
         self._spawn()
 
     def start(self, job: Job) -> None:

@@ -1,4 +1,4 @@
-"""A target whose programs can be swapped, and whose last case can be run again at a tenth of the cost."""
+"""A target whose last case can be run again at a tenth of the cost."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -6,42 +6,23 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from clvet.compute import Device, Function, Tensor
+from clvet.compute import Device, Function
 from clvet.compute.dtypes import Array
-from clvet.compute.errors import BuildError
 from clvet.compute.launch import Program
-from clvet.compute.runtime.programs import ProgramCache
-from clvet.fixtures import Case, OpenCLTarget, Operator
+from clvet.fixtures import Case, OpenCLTarget
 from clvet.fixtures.targets.base import Execution
-
-
-class SwappedPrograms(ProgramCache):
-    """Gives the kernels of another program than the one asked for."""
-
-    def __init__(self, device: Device) -> None:
-        super().__init__(device.context, device.queue.device)
-        self.swaps: Mapping[str, Program] = {}
-
-    def lend(self, program: Program, entry: str, borrower: object) -> cl.Kernel:
-        if program.key not in self.swaps:
-            raise BuildError(f"the sources of {program.files[0].path.name} changed during the run")
-        return super().lend(self.swaps[program.key], entry, borrower)
-
-    def build(self, program: Program) -> None:
-        self._get(program)
+from clvet.fixtures.targets.guarded_run import GuardedRun
+from clvet.fixtures.targets.memory import Memory
 
 
 class _Recording:
     """One run of a function object, with its buffers before and after, guard bands included."""
 
-    def __init__(self, run: Callable[[], cl.Event], tensors: Sequence[Tensor]) -> None:
-        self._run = run
-        self._queue = tensors[0].device.queue
-        self._buffers: list[Any] = [
-            tensor.buffer.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT) or tensor.buffer for tensor in tensors
-        ]
-        self._before = self._read()
-        self.event = run()
+    def __init__(self, function: Function[Any], memories: Sequence[Memory], device: Device) -> None:
+        self._run, self._memories, self._queue = function.run, memories, device.queue
+        self._buffers = [memory.parent for memory in memories]
+        self._before = [memory.image.bits.copy() for memory in memories]
+        self._run()
         self._after = [content.tobytes() for content in self._read()]
 
     def repeats(self) -> bool:
@@ -53,13 +34,23 @@ class _Recording:
         self._run()
         contents = self._read()
         cl.wait_for_events(writes)
-        return [content.tobytes() for content in contents] == self._after
+        strays = [finding for memory in self._memories for finding in memory.stray_accesses()]
+        return not strays and [content.tobytes() for content in contents] == self._after
 
     def _read(self) -> list[Array]:
         contents = [np.empty(buffer.size, np.uint8) for buffer in self._buffers]
         pairs = zip(contents, self._buffers, strict=True)
         cl.wait_for_events([cl.enqueue_copy(self._queue, *pair, is_blocking=False) for pair in pairs])
         return contents
+
+
+class _RecordedRun(GuardedRun):
+    def __init__(self, device: Device, function: type[Function[Any]], recordings: list[_Recording]) -> None:
+        super().__init__(device, function, guarded=True)
+        self._recordings = recordings
+
+    def _launch(self, function: Function[Any], memories: Sequence[Memory]) -> None:
+        self._recordings.append(_Recording(function, memories, self._device))
 
 
 class RecordingTarget(OpenCLTarget):
@@ -83,19 +74,7 @@ class RecordingTarget(OpenCLTarget):
         finally:
             self._recordings = None
 
-    def _function_for(self, operator: Operator) -> type[Function[Any]]:
-        base = super()._function_for(operator)
-
-        def configure(function: Any, src: Tensor, *args: Any, **options: Any) -> Tensor:
-            function.src = src
-            return base.configure(function, src, *args, **options)
-
-        def run(function: Any) -> cl.Event:
-            if self._recordings is None:
-                return base.run(function)
-            self._recordings.append(
-                _Recording(lambda: base.run(function), [function.src, *function.outputs.values()])
-            )
-            return self._recordings[-1].event
-
-        return type(base.__name__, (base,), {"configure": configure, "run": run})
+    def _guarded_run(self, case: Case) -> GuardedRun:
+        if self._recordings is None:
+            return super()._guarded_run(case)
+        return _RecordedRun(self._open(), self._function(case.fixture), self._recordings)

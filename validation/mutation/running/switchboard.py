@@ -9,7 +9,8 @@ import numpy as np
 from clvet.compute import Device
 from clvet.compute.errors import BuildError
 from clvet.compute.launch import Program
-from clvet.validation.mutation.running.replay import SwappedPrograms
+from clvet.validation.mutation.running.builtins import Builtins
+from clvet.validation.mutation.running.programs import SwappedPrograms
 from clvet.validation.mutation.source.mutants import Mutant
 from clvet.validation.mutation.source.planting import Switch, Switched, planted
 from clvet.validation.mutation.source.sites import Form
@@ -25,9 +26,11 @@ _SWITCH = Switch(_chosen.ctypes.data, _reached.ctypes.data)
 
 
 class Switchboard:
-    def __init__(self, device: Device, programs: Sequence[Program], mutants: Sequence[Mutant]) -> None:
+    def __init__(
+        self, device: Device, builtins: Builtins, programs: Sequence[Program], mutants: Sequence[Mutant]
+    ) -> None:
         """Builds `programs` with as many of `mutants` behind the switch as the compiler accepts there."""
-        self._cache = device.programs = SwappedPrograms(device)
+        self._cache = device.programs = SwappedPrograms(device, builtins)
         self._originals = programs
         self._alone: dict[str, Mapping[str, Program]] = {}
         while rejected := self._rejected(mutants):

@@ -1,5 +1,6 @@
 """The child's side: each case on the original, then on every pending mutant that it executes."""
 
+import gc
 import os
 import resource
 import signal
@@ -14,9 +15,11 @@ from typing import Any
 from clvet.compute import Device
 from clvet.compute.errors import BuildError
 from clvet.fixtures import OpenCLTarget, Run
+from clvet.fixtures.targets import tripwires
 from clvet.fixtures.targets.base import Execution
 from clvet.validation.judge import validate
 from clvet.validation.mutation.outcomes import Fate, Method, Result, customary_case, customary_tolerance
+from clvet.validation.mutation.running.builtins import Builtins
 from clvet.validation.mutation.running.jobs import (
     Broken,
     Decided,
@@ -39,16 +42,22 @@ _BUILD_SECONDS = 300
 _LEAST_WALL_SECONDS = 60
 
 
-def serve(connection: Connection, shared: Shared, target: OpenCLTarget, seed: int, scratch: str) -> None:
+def serve(
+    connection: Connection, shared: Shared, target: OpenCLTarget, builtins: Builtins, seed: int, scratch: str
+) -> None:
     """Run jobs until the connection closes."""
     _isolate(scratch)
+    # The user's cache knows that the device works; the mutants' programs are kept out of it.
+    Device.open(target.device)
+    os.environ["CLVET_CACHE_DIR"] = scratch
+    gc.freeze()
     recording = RecordingTarget(target)
     with suppress(EOFError):
         while True:
             _deadline(0)
             job = connection.recv()
             try:
-                _Trials(job, recording, seed, connection.send, shared).run()
+                _Trials(job, recording, builtins, seed, connection.send, shared).run()
             except Exception as error:
                 connection.send(Broken(str(error) or type(error).__name__))
                 break
@@ -57,9 +66,9 @@ def serve(connection: Connection, shared: Shared, target: OpenCLTarget, seed: in
 
 def _isolate(scratch: str) -> None:
     os.environ.update(
-        CLVET_CACHE_DIR=scratch,
         POCL_CACHE_DIR=f"{scratch}/pocl-{os.getpid()}",
         POCL_WORK_GROUP_SPECIALIZATION="0",
+        POCL_WORK_GROUP_METHOD="loops",
         POCL_MAX_PTHREAD_COUNT="1",
         POCL_CPU_MAX_CU_COUNT="1",
     )
@@ -117,12 +126,18 @@ class _Trial:
 
 class _Trials:
     def __init__(
-        self, job: Job, target: RecordingTarget, seed: int, send: Callable[[Message], None], shared: Shared
+        self,
+        job: Job,
+        target: RecordingTarget,
+        builtins: Builtins,
+        seed: int,
+        send: Callable[[Message], None],
+        shared: Shared,
     ) -> None:
         self._job, self._target, self._seed, self._send, self._shared = job, target, seed, send, shared
         self._enter(Phase.ORIGINAL, *job.start[:2])
         switched = [mutant for index, mutant in enumerate(job.mutants) if index not in job.alone]
-        self._board = Switchboard(Device.open(target.device), job.programs, switched)
+        self._board = Switchboard(Device.open(target.device), builtins, job.programs, switched)
         job.alone = {
             index for index, mutant in enumerate(job.mutants) if mutant.id not in self._board.switched
         }
@@ -134,7 +149,8 @@ class _Trials:
             method, subject = job.trial(at)
             waiting = sorted(i for i, m in job.pending if m is method and (at, i) >= job.start[:2])
             if waiting:
-                self._try_case(at, method, subject, waiting)
+                with tripwires.laid(method is Method.CLVET):
+                    self._try_case(at, method, subject, waiting)
         self._send(Done())
 
     def _try_case(self, at: int, method: Method, subject: Subject, waiting: list[int]) -> None:

@@ -1,0 +1,48 @@
+"""A cache of programs that gives the kernels of another program than the one asked for."""
+
+import warnings
+from collections.abc import Mapping
+
+import pyopencl as cl
+from pyopencl._cl import _Program
+
+from clvet.compute import Device
+from clvet.compute.errors import BuildError
+from clvet.compute.launch import Program
+from clvet.compute.runtime.programs import ProgramCache
+from clvet.validation.mutation.running.builtins import WITHOUT_HEADER, Builtins
+
+
+class _WithoutHeader(ProgramCache):
+    def _compile(self, program: _Program) -> _Program:
+        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+            program._build(b"-w " + WITHOUT_HEADER, [self._handle])
+        return program
+
+
+class SwappedPrograms(ProgramCache):
+    def __init__(self, device: Device, builtins: Builtins) -> None:
+        super().__init__(device.context, device.queue.device)
+        self.swaps: Mapping[str, Program] = {}
+        self._builtins = builtins
+        self._quick = _WithoutHeader(device.context, device.queue.device)
+
+    def lend(self, program: Program, entry: str, borrower: object) -> cl.Kernel:
+        if program.key not in self.swaps:
+            raise BuildError(f"the sources of {program.files[0].path.name} changed during the run")
+        return super().lend(self.swaps[program.key], entry, borrower)
+
+    def build(self, program: Program) -> None:
+        self._get(program)
+
+    def _build(self, program: Program) -> _Program:
+        """The log names any built-in whose name a macro makes. Only an ordinary build can reject."""
+        names: set[str] = set()
+        text = program.text
+        while more := self._builtins.named_in(text) - names:
+            names |= more
+            try:
+                return self._quick._build(self._builtins.declared(program, names))
+            except BuildError as error:
+                text = str(error)
+        return super()._build(program)
