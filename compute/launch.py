@@ -3,7 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -34,9 +34,7 @@ class Program:
 
         Nothing is passed as a build option, so no path or value needs quoting.
         """
-        by_path = {file.path: file for file in self.files}
-        defines = "".join(f"#define {name} {value}\n" for name, value in self.defines)
-        return defines + _expand(self.files[0], by_path, ())
+        return self._preamble + _joined(self.files)
 
     @cached_property
     def key(self) -> str:
@@ -46,7 +44,11 @@ class Program:
     @property
     def is_whole(self) -> bool:
         """Whether the key covers every header. One that is left to the compiler can change unseen."""
-        return not _ANY_INCLUDE.search(self.text)
+        return _is_whole(self.files) and not _ANY_INCLUDE.search(self._preamble)
+
+    @property
+    def _preamble(self) -> str:
+        return "".join(f"#define {name} {value}\n" for name, value in self.defines)
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,17 @@ def read_sources(path: str | Path) -> tuple[SourceFile, ...]:
 @cache
 def _included(parent: Path, name: str) -> Path:
     return (parent.parent / name).resolve()
+
+
+# Many programs differ only in their defines.
+@lru_cache(maxsize=32)
+def _joined(files: tuple[SourceFile, ...]) -> str:
+    return _expand(files[0], {file.path: file for file in files}, ())
+
+
+@lru_cache(maxsize=32)
+def _is_whole(files: tuple[SourceFile, ...]) -> bool:
+    return not _ANY_INCLUDE.search(_joined(files))
 
 
 def _expand(file: SourceFile, by_path: dict[Path, SourceFile], parents: tuple[Path, ...]) -> str:

@@ -79,7 +79,8 @@ def main(args: argparse.Namespace) -> int:
         size = f"{plural(len(selection.entries), 'case')}, {plural(len(programs), 'program')}"
         out.print(f"{size}, {plural(len(workers) or 1, 'worker')}, seed {settings.seed}")
         with _on_signals(signal.default_int_handler), progress(len(selection.entries), out) as show:
-            drive(Plan.of(settings, python, selection.entries), report, workers, args.exit_first, show)
+            plan = Plan.of(settings, python, selection.entries, len(workers))
+            drive(plan, report, workers, args.exit_first, show)
     # A second Ctrl-C must not cost the reports.
     with _on_signals(signal.SIG_IGN):
         report.verdicts.sort(key=lambda verdict: (verdict.suite, verdict.id))

@@ -98,20 +98,31 @@ class _Controller:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "clvet"):
-            verdict = record(self.report, report.clvet)
-        elif report.failed and (found := re.search(r"^\d+$|(?<=clvet)\d+(?=[^/]*\]$)", report.nodeid)):
-            # Only xdist reports without a verdict: the worker itself died on this case.
-            position = int(found[0])
-            suite = self.plan.suites[self.plan.owners[position]][0]
-            reason = "the worker's own process died, perhaps for lack of memory"
-            verdict = Verdict(self.plan.ids[position], Outcome.CRASHED, reason, suite=suite)
-            self.report.verdicts.append(verdict)
+            verdicts = [record(self.report, line) for line in report.clvet.split("\n")]
+        elif report.failed:
+            # Only xdist reports without a verdict: the worker itself died on this item.
+            verdicts = self._lost_with(report.nodeid)
+            self.report.verdicts += verdicts
         else:
             return
-        self.show(verdict)
-        if self.exit_first and verdict.status in BAD:
+        for verdict in verdicts:
+            self.show(verdict)
+        if self.exit_first and any(verdict.status in BAD for verdict in verdicts):
             self.stopped = True
             pytest.exit("the first failure")
+
+    def _lost_with(self, nodeid: str) -> list[Verdict]:
+        plan = self.plan
+        if nodeid.isdecimal():
+            positions: Sequence[int] = plan.batch(int(nodeid))
+        else:
+            positions = [int(digits) for digits in re.findall(r"(?<=clvet)\d+(?=[^/]*\]$)", nodeid)[:1]]
+        cases = [(plan.suites[plan.owners[position]][0], plan.ids[position]) for position in positions]
+        if len(cases) > 1:
+            done = {(verdict.suite, verdict.id) for verdict in self.report.verdicts}
+            cases = [case for case in cases if case not in done]
+        reason = "the worker's own process died, perhaps for lack of memory"
+        return [Verdict(id, Outcome.CRASHED, reason, suite=suite) for suite, id in cases]
 
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         self._local.pop(node.gateway.id, None)

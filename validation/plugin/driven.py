@@ -14,7 +14,7 @@ PLAN = "clvet_plan"
 
 
 class LeanReport(pytest.TestReport):
-    """Carries a verdict and nothing else. To pytest it always passes: the verdicts decide the status."""
+    """Carries verdicts, one to a line. To pytest it always passes: the verdicts decide the status."""
 
     clvet: str
 

@@ -3,6 +3,7 @@
 import gc
 import inspect
 import json
+import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,19 +18,23 @@ from clvet.compute.errors import DeviceError
 from clvet.datasets import rows
 from clvet.fixtures import Case, TargetError
 from clvet.validation.errors import UsageError
+from clvet.validation.plugin.batches import batch_starts
 from clvet.validation.plugin.driven import LeanReport
 from clvet.validation.plugin.functions import Functions
-from clvet.validation.running import Settings
+from clvet.validation.reports.report import BAD
+from clvet.validation.running import Result, Settings
 from clvet.validation.selection import Entry, Suite
 from clvet.validation.selection.sources import derived_bound, load_python, suites_of
 from clvet.validation.suite import Mode
 
 FATAL = "fatal: "
 
+_HELD_SECONDS = 0.25
+
 
 @dataclass(frozen=True)
 class Plan:
-    """All that a worker is told. An item's node id starts with its position in `ids`."""
+    """All that a worker is told. An item's node id is the number of its batch."""
 
     settings: Settings
     files: list[str]
@@ -38,16 +43,26 @@ class Plan:
     """Each one's name, its file or else module, and its function. No function is the plain one."""
     owners: list[int]
     ids: list[str]
+    starts: list[int]
+    """Where in `ids` each batch starts, and where the last one ends."""
 
     @classmethod
-    def of(cls, settings: Settings, files: Sequence[str], entries: Sequence[Entry]) -> "Plan":
+    def of(
+        cls, settings: Settings, files: Sequence[str], entries: Sequence[Entry], workers: int = 1
+    ) -> "Plan":
         numbers = {suite: n for n, suite in enumerate(dict.fromkeys(entry.suite for entry in entries))}
         suites: list[Sequence[str]] = [
             (suite.name, suite.file, suite.module, "" if suite.module and suite.is_plain else suite.attribute)
             for suite in numbers
         ]
         python = list(dict.fromkeys([*files, *(suite.file for suite in numbers if suite.file)]))
-        return cls(settings, python, suites, [numbers[e.suite] for e in entries], [e.id for e in entries])
+        # Without isolation a crash ends the worker, and must cost only its own case.
+        starts = batch_starts(entries, workers) if settings.isolate else range(len(entries))
+        owners, ids = [numbers[e.suite] for e in entries], [e.id for e in entries]
+        return cls(settings, python, suites, owners, ids, [*starts, len(entries)])
+
+    def batch(self, number: int) -> range:
+        return range(self.starts[number], self.starts[number + 1])
 
     def dumps(self) -> bytes:
         return zlib.compress(json.dumps({**vars(self), "settings": self.settings.dumps()}).encode(), 1)
@@ -71,7 +86,7 @@ class Worker(Functions):
             session.items = list(self._items(session))
         except (UsageError, TargetError, DeviceError) as error:
             # Said in place of a collection, which is the one thing that every worker reports at once.
-            session.items = [_Case.from_parent(session, name="", nodeid=f"{FATAL}{error}")]
+            session.items = [_Batch.from_parent(session, name="", nodeid=f"{FATAL}{error}")]
         # What exists now lasts, so the collector need not walk it again and again.
         if hasattr(self.config, "workerinput"):
             gc.freeze()
@@ -96,13 +111,17 @@ class Worker(Functions):
             if source and _needs_pytest(function, source):
                 full.setdefault(file or module, {"source": source, "names": set()})["names"].add(attribute)
                 self._entries.setdefault(function, {})
-        for position, owner in enumerate(plan.owners):
-            if (wanted := self._entries.get(self.checks[owner])) is None:
-                yield _Case.from_parent(session, name="", nodeid=str(position))
-            else:
-                operator = Case.parse(plan.ids[position]).fixture
-                suite = Suite(plan.suites[owner][0], operator, Mode.PRECOMMIT, rows([]), self.checks[owner])
-                wanted[position] = Entry(suite, plan.ids[position])
+        for number in range(len(plan.starts) - 1):
+            for position in plan.batch(number):
+                owner = plan.owners[position]
+                if (wanted := self._entries.get(self.checks[owner])) is not None:
+                    operator = Case.parse(plan.ids[position]).fixture
+                    suite = Suite(
+                        plan.suites[owner][0], operator, Mode.PRECOMMIT, rows([]), self.checks[owner]
+                    )
+                    wanted[position] = Entry(suite, plan.ids[position])
+            if self._lean_part(number):
+                yield _Batch.from_parent(session, name="", nodeid=str(number))
         for found in full.values():
             collector = _Module.from_parent(session, path=Path(found["source"].__file__))
             collector.obj, collector.names = found["source"], found["names"]
@@ -119,21 +138,39 @@ class Worker(Functions):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
-        """A case with no fixtures needs no setup or teardown, and so one report in place of five messages."""
-        if not isinstance(item, _Case):
+        """Cases with no fixtures need no setup or teardown, and so can share their reports."""
+        if not isinstance(item, _Batch):
             return None
-        position = int(item.nodeid)
-        owner = self.plan.owners[position]
-        result = self.runner.run(
-            Case.parse(self.plan.ids[position]), self.checks[owner], self.plan.suites[owner][0]
-        )
-        self.config.hook.pytest_runtest_logreport(
-            report=LeanReport.of(item.nodeid, self.sender.message(result))
-        )
+        plan, jobs = self.plan, []
+        for position in self._lean_part(int(item.nodeid)):
+            owner = plan.owners[position]
+            jobs.append((Case.parse(plan.ids[position]), self.checks[owner], plan.suites[owner][0]))
+        held: list[Result] = []
+        due = time.monotonic() + _HELD_SECONDS
+        try:
+            for result in self.runner.run_all(jobs):
+                held.append(result)
+                if result.verdict.status in BAD or time.monotonic() > due:
+                    self._send(item, held)
+                    due = time.monotonic() + _HELD_SECONDS
+        finally:
+            self._send(item, held)
         return True
 
+    def _lean_part(self, batch: int) -> list[int]:
+        """The positions whose functions need nothing of pytest."""
+        owners = self.plan.owners
+        return [at for at in self.plan.batch(batch) if self.checks[owners[at]] not in self._entries]
 
-class _Case(pytest.Item):
+    def _send(self, item: pytest.Item, results: list[Result]) -> None:
+        """Reports `results` and empties the list."""
+        if results:
+            lines = "\n".join(map(self.sender.message, results))
+            results.clear()
+            self.config.hook.pytest_runtest_logreport(report=LeanReport.of(item.nodeid, lines))
+
+
+class _Batch(pytest.Item):
     def runtest(self) -> None:
         raise AssertionError("Worker.pytest_runtest_protocol runs these")
 

@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +12,11 @@ import pytest
 from clvet.compute.dtypes import Array
 from clvet.compute.errors import DeviceError
 from clvet.fixtures import Case, Crashed, Run, Skip, Target, load_target, run_case
+from clvet.fixtures.operator import Inputs
 from clvet.fixtures.targets.isolation import IsolatedTarget, Sandbox
 from clvet.validation.diagnosis import diagnose
 from clvet.validation.judge import ValidationFailure
-from clvet.validation.running.known import KnownFailures
+from clvet.validation.running.known import KnownFailure, KnownFailures
 from clvet.validation.running.settings import Settings
 from clvet.validation.verdict import Outcome, Verdict
 
@@ -25,6 +27,8 @@ RECHECKED = 8
 """After so many failures in a row were confirmed in a new process, the target is taken to be simply wrong."""
 
 _MAX_REASON = 4000
+_MOST_AHEAD = 2**20
+"""Input and output elements of the cases that run ahead."""
 
 Check = Callable[[Run], object]
 
@@ -63,11 +67,40 @@ class Runner:
             self._isolated.sandbox.close()
 
     def run(self, case: Case, check: Check, suite: str = "") -> Result:
+        return self._run(case, check, suite)
+
+    def run_all(self, jobs: Sequence[tuple[Case, Check, str]]) -> Iterator[Result]:
+        """Like `run` on each, but an isolated target executes the later cases while the first are judged."""
         start = time.perf_counter()
-        known = [entry for entry in self._known_here().entries if entry.matches(case, self._kernel(case))]
+        filled = self._run_ahead([case for case, _, _ in jobs]) if len(jobs) > 1 else {}
+        seconds = (time.perf_counter() - start) / max(len(jobs), 1)
+        for case, check, suite in jobs:
+            yield self._run(case, check, suite, filled.pop(case, None), seconds)
+
+    def _run_ahead(self, cases: Sequence[Case]) -> dict[Case, Inputs]:
+        """The inputs of the cases that were started."""
+        filled: dict[Case, Inputs] = {}
+        if self._isolated is None or self.settings.repeat > 1:
+            return filled
+        room = _MOST_AHEAD
+        # A fill that raises does so again in its own turn, which gives the verdict.
+        with suppress(Exception):
+            for case in cases:
+                if (room := room - case.src.size - case.dst.size) < 0:
+                    break
+                if not any(entry.hangs for entry in self._known_for(case)):
+                    filled[case] = case.fixture.inputs(case, self.settings.seed)
+        self._isolated.run_ahead(list(filled.items()))
+        return filled
+
+    def _run(
+        self, case: Case, check: Check, suite: str, inputs: Inputs | None = None, seconds: float = 0.0
+    ) -> Result:
+        start = time.perf_counter() - seconds
+        known = self._known_for(case)
         if hanging := next((entry for entry in known if entry.hangs), None):
             return Result(Verdict(case.id, Outcome.SKIPPED, f"known to hang: {hanging.reason}", suite=suite))
-        verdict, run = self._confirm(case, check)
+        verdict, run = self._confirm(case, check, inputs)
         if known and verdict.status in (Outcome.FAILED, Outcome.CRASHED):
             verdict = replace(verdict, status=Outcome.KNOWN, reason=f"{known[0].reason}: {verdict.reason}")
         elif run and verdict.status is Outcome.FAILED:
@@ -80,24 +113,24 @@ class Runner:
         verdict = replace(verdict, suite=suite, seconds=round(time.perf_counter() - start, 4))
         return Result(verdict, tuple(entry.label for entry in known), tuple(incidents))
 
-    def _known_here(self) -> KnownFailures:
+    def _known_for(self, case: Case) -> list[KnownFailure]:
         # Read late, when the files that may define its operators have been loaded.
         if not self._known_read:
             entries = KnownFailures.parse(self.settings.known_text, self.settings.known_file).entries
             self._known = KnownFailures(tuple(e for e in entries if e.applies_to(self.description)))
             self._known_read = True
-        return self._known
+        return [entry for entry in self._known.entries if entry.matches(case, self._kernel(case))]
 
     def _kernel(self, case: Case) -> str:
         return self.target.kernel_name(case)
 
-    def _confirm(self, case: Case, check: Check) -> tuple[Verdict, Run | None]:
+    def _confirm(self, case: Case, check: Check, inputs: Inputs | None) -> tuple[Verdict, Run | None]:
         """A failure in a process that ran other cases is tried again in a new one."""
         if self._isolated is None:
             return self._attempt(case, check)
         sandbox = self._isolated.sandbox
         earlier, damaged = sandbox.served, sandbox.damaged
-        first, run = self._attempt(case, check)
+        first, run = self._attempt(case, check, inputs)
         suspect = self._confirmed < RECHECKED or (damaged and not first.findings)
         if first.status is not Outcome.FAILED or not earlier or not suspect:
             return first, run
@@ -111,9 +144,9 @@ class Runner:
                 self._isolated.note_damage(case, first.reason, earlier)
         return second, run
 
-    def _attempt(self, case: Case, check: Check) -> tuple[Verdict, Run | None]:
+    def _attempt(self, case: Case, check: Check, inputs: Inputs | None = None) -> tuple[Verdict, Run | None]:
         try:
-            run = run_case(case, self.target, self.settings.seed)
+            run = run_case(case, self.target, self.settings.seed, inputs)
             unsteady = self._repeat(run)
         except Skip as skip:
             return self._verdict(case, Outcome.SKIPPED, str(skip) or "the target skipped it"), None
