@@ -67,6 +67,8 @@ class Meter:
 
     def __init__(self, folder: Path, device: str | None) -> None:
         self.folder, self.device = folder, device
+        # As in an installed package, sources are compiled once.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def clvet(self, label: str, workers: int, *words: str) -> Cost:
         report = self.folder / "report.json"
@@ -156,11 +158,11 @@ def flat(meter: Meter, args: argparse.Namespace) -> None:
 
     sample("filling caches", 100)
     few, many = (sample("sample", cases) for cases in (args.cases, 10 * args.cases))
-    growth, more = many.cases / few.cases, many.cases - few.cases
+    growth, further = many.cases / few.cases, (many.cases - few.cases) / 1e3
     print(
         f"ten times the cases, -n {args.n}: per case, {many.wall / few.wall / growth:.2f}x the time and "
         f"{many.megabytes / few.megabytes / growth:.2f}x the memory (at most 1); a further case costs "
-        f"{1e3 * (many.wall - few.wall) / more:.2f} ms and {1e3 * (many.megabytes - few.megabytes) / more:.1f} kB"
+        f"{(many.wall - few.wall) / further:.2f} ms and {(many.megabytes - few.megabytes) / further:.1f} kB"
     )
 
 

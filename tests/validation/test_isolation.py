@@ -62,6 +62,32 @@ def test_earlier_damage_is_reported_but_not_blamed_on_a_later_case(runner, width
     assert case_id(5) in victim.incidents[0]
 
 
+@pytest.mark.parametrize("width", range(wayward.WRONG, wayward.LOSE_CONTEXT + 1))
+def test_running_ahead_changes_no_result(runner, width):
+    def results(run_all):
+        runner.target.sandbox.restart()
+        run(runner, 4)
+        found = run_all([(Case.parse(case_id(w)), validate, "suite") for w in (5, 6, width, 7, 8)])
+        return [replace(result, verdict=replace(result.verdict, seconds=0)) for result in found]
+
+    assert results(runner.run_all) == results(lambda jobs: [runner.run(*job) for job in jobs])
+
+
+def test_cases_run_ahead_of_their_judging_and_only_once(runner):
+    run(runner, 4)
+    sandbox = runner.target.sandbox
+    cases = [Case.parse(case_id(width)) for width in (5, 6, 7)]
+    assert [sandbox.pending for _ in runner.run_all([(case, validate, "") for case in cases])] == [2, 1, 0]
+    assert sandbox.served == 4
+
+
+def test_answers_that_nobody_took_are_not_given_to_another_case(runner):
+    run(runner, 4)
+    next(runner.run_all([(Case.parse(case_id(width)), validate, "") for width in (5, 6, 7)]))
+    result = run(runner, 9)
+    assert (result.verdict.status, result.incidents) == (Outcome.PASSED, ())
+
+
 def test_repeat_finds_other_bits(runner, monkeypatch):
     assert run(runner, wayward.UNSTEADY).verdict.status is Outcome.PASSED
     monkeypatch.setattr(runner, "settings", replace(runner.settings, repeat=3))

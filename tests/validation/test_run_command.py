@@ -48,6 +48,20 @@ def test_expected(run):
 def test_nightly(run):
     validate(run)
 """
+MORTAL = f"""{HEADER}
+import os
+from clvet.validation import judge
+
+def mortal(bound, weakness=judge.weakness):
+    return os._exit(1) if bound.expected.shape[-1] == 49 else weakness(bound)
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    judge.weakness = mortal
+
+@data_test_case(PoolingFixture, Mode.PRECOMMIT, widths(*range(2, 66)))
+def test_many(run):
+    validate(run)
+"""
 BROKEN = """
 from clvet.compute import Kernel
 
@@ -83,6 +97,25 @@ def test_a_run_goes_on_past_many_crashes_and_a_hang(folder, capsys):
     assert [counts[key] for key in ("tests", "failures", "errors", "skipped")] == ["27", "2", "23", "1"]
     assert "<b>no</b>" not in Path("r.html").read_text()
     assert "Cause 1 of 4, 22 cases" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_batches_give_each_case_its_own_verdict(folder, workers):
+    odd = {wayward.SEGFAULT: "crashed", wayward.WRONG: "failed", wayward.SKIP: "skipped"}
+    widths = [*range(2, 40), *odd, *range(40, 99)]
+    assert main(["run", write_cases(folder / "c.csv", widths), *TARGET, workers, "--json=r.json"]) == 1
+    assert statuses() == {case_id(width): odd.get(width, "passed") for width in widths}
+    assert read("r.json")["problems"] == []
+
+
+def test_a_worker_that_dies_costs_only_its_batch(monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    Path("mortal.py").write_text(MORTAL)
+    assert main(["run", "mortal.py", *TARGET, "-n1", "--json=r.json"]) == 1
+    report = read("r.json")
+    assert statuses()[case_id(50)] == "crashed"
+    assert (len(report["cases"]), report["unrun"]) == (64, [])
+    assert report["summary"]["passed"] >= 60
 
 
 def test_the_printed_command_reruns_the_failure_alone(folder, capsys):

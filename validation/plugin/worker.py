@@ -137,7 +137,7 @@ class Worker(Functions):
             )
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> bool | None:
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
         """Cases with no fixtures need no setup or teardown, and so can share their reports."""
         if not isinstance(item, _Batch):
             return None
@@ -145,10 +145,11 @@ class Worker(Functions):
         for position in self._lean_part(int(item.nodeid)):
             owner = plan.owners[position]
             jobs.append((Case.parse(plan.ids[position]), self.checks[owner], plan.suites[owner][0]))
+        following = self._lean_part(int(nextitem.nodeid)) if isinstance(nextitem, _Batch) else []
         held: list[Result] = []
         due = time.monotonic() + _HELD_SECONDS
         try:
-            for result in self.runner.run_all(jobs):
+            for result in self.runner.run_all(jobs, (Case.parse(plan.ids[at]) for at in following)):
                 held.append(result)
                 if result.verdict.status in BAD or time.monotonic() > due:
                     self._send(item, held)

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -60,6 +60,7 @@ class Runner:
         self._known = KnownFailures()
         self._known_read = not settings.known_file
         self._confirmed = 0
+        self._filled: dict[Case, Inputs] = {}
         self._failures: Counter[tuple[str, ...]] = Counter()
 
     def close(self) -> None:
@@ -69,19 +70,24 @@ class Runner:
     def run(self, case: Case, check: Check, suite: str = "") -> Result:
         return self._run(case, check, suite)
 
-    def run_all(self, jobs: Sequence[tuple[Case, Check, str]]) -> Iterator[Result]:
-        """Like `run` on each, but an isolated target executes the later cases while the first are judged."""
+    def run_all(self, jobs: Sequence[tuple[Case, Check, str]], then: Iterable[Case] = ()) -> Iterator[Result]:
+        """Like `run` on each, but an isolated target executes the later cases while the first are judged.
+
+        Meanwhile the cases of `then` are filled, for the next call.
+        """
         start = time.perf_counter()
-        filled = self._run_ahead([case for case, _, _ in jobs]) if len(jobs) > 1 else {}
+        filled: dict[Case, Inputs] = {}
+        if self._isolated and self.settings.repeat == 1:
+            filled = self._fill(case for case, _, _ in jobs)
+            self._isolated.run_ahead(list(filled.items()))
+            self._filled = self._fill(then)
         seconds = (time.perf_counter() - start) / max(len(jobs), 1)
         for case, check, suite in jobs:
             yield self._run(case, check, suite, filled.pop(case, None), seconds)
 
-    def _run_ahead(self, cases: Sequence[Case]) -> dict[Case, Inputs]:
-        """The inputs of the cases that were started."""
+    def _fill(self, cases: Iterable[Case]) -> dict[Case, Inputs]:
+        """The inputs of as many cases as may run ahead."""
         filled: dict[Case, Inputs] = {}
-        if self._isolated is None or self.settings.repeat > 1:
-            return filled
         room = _MOST_AHEAD
         # A fill that raises does so again in its own turn, which gives the verdict.
         with suppress(Exception):
@@ -89,8 +95,8 @@ class Runner:
                 if (room := room - case.src.size - case.dst.size) < 0:
                     break
                 if not any(entry.hangs for entry in self._known_for(case)):
-                    filled[case] = case.fixture.inputs(case, self.settings.seed)
-        self._isolated.run_ahead(list(filled.items()))
+                    ready = self._filled.pop(case, {})
+                    filled[case] = ready or case.fixture.inputs(case, self.settings.seed)
         return filled
 
     def _run(
