@@ -86,4 +86,5 @@ _RUNTIME = {"Device": "device", "DeviceInfo": "discovery", "list_devices": "disc
 def __getattr__(name: str) -> Any:
     if name not in _RUNTIME:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.runtime.{_RUNTIME[name]}"), name)
+    globals()[name] = getattr(import_module(f"{__name__}.runtime.{_RUNTIME[name]}"), name)
+    return globals()[name]

@@ -104,6 +104,13 @@ class Function(Generic[P]):
         self.kernel, self.outputs = chosen, tensors
         return tensors["dst"]
 
+    @property
+    def command(self) -> "Command":
+        """The built launches, for tools that time them. Not part of the public interface."""
+        if self._command is None:
+            raise RuntimeError("call configure() first")
+        return self._command
+
     def run(self, wait_for: "Sequence[cl.Event] | None" = None) -> "cl.Event":
         """Enqueue the work on the source's queue, without waiting for it."""
         if self._command is None:

@@ -38,8 +38,15 @@ def assign(record: object, **values: object) -> None:
     vars(record).update(values)
 
 
+def altered(record: T, **values: object) -> T:
+    """A copy of a frozen dataclass with other `values`, which its constructor does not see."""
+    copy = object.__new__(type(record))
+    vars(copy).update(vars(record), **values)
+    return copy
+
+
 def is_sequence(value: object) -> bool:
-    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+    return isinstance(value, (list, tuple)) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
 def whole(value: Any, option: str) -> int:

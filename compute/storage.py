@@ -20,6 +20,15 @@ def pack(values: Array, info: TensorInfo, storage: Array | None = None) -> Array
     return storage
 
 
+def clear(storage: Array, info: TensorInfo) -> None:
+    """Set the tensor's elements, and the unused lanes that follow its last channel, to zero."""
+    if info.size == info.storage_size:
+        storage[: info.size] = 0
+        return
+    for _, part in _parts(storage, info, 0, info.shape[1] + info.spare_lanes):
+        part[...] = 0
+
+
 def unpack(storage: Array, info: TensorInfo) -> Array:
     """The logical array that `storage` holds, as a C-contiguous copy."""
     return _gather(storage, info, 0, info.shape[1])

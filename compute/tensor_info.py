@@ -1,6 +1,5 @@
 """Where a tensor's elements lie in a buffer. Needs no device."""
 
-import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from numpy.typing import DTypeLike
 from clvet.compute.dtypes import DType, Quant, QuantLike
 from clvet.compute.errors import Refused
 from clvet.compute.layouts import Layout
-from clvet.compute.options import BAD_OPTION, assign, is_sequence, whole
+from clvet.compute.options import BAD_OPTION, altered, assign, is_sequence, whole
 
 
 @dataclass(frozen=True, init=False)
@@ -49,7 +48,7 @@ class TensorInfo:
     ) -> None:
         if not is_sequence(shape):
             raise Refused(BAD_OPTION, f"a shape is a sequence of whole numbers, not {shape!r}")
-        extents = tuple(whole(extent, "shape") for extent in shape)
+        extents = tuple([extent if type(extent) is int else whole(extent, "shape") for extent in shape])
         if not 3 <= len(extents) <= 5:
             raise Refused(
                 "tensor-rank", f"the shape {extents} is not (N, C, *spatial) with one to three spatial axes"
@@ -108,15 +107,13 @@ class TensorInfo:
         if start >= stop or any(abs(end or 0) > total for end in (channels.start, channels.stop)):
             raise Refused("view-channels", f"{channels} is empty or reaches outside the {total} channels")
         blocks, lane = divmod(self.first_lane + start, self.layout.block)
-        view = copy.copy(self)
-        assign(
-            view,
+        return altered(
+            self,
             shape=(self.shape[0], stop - start, *self.spatial),
             offset=self.offset + blocks * self.strides[1],
             first_lane=lane,
             spare_lanes=self.spare_lanes if stop == total else 0,
         )
-        return view
 
 
 @lru_cache(maxsize=4096)

@@ -13,6 +13,9 @@ from clvet.compute.problem import Problem
 from clvet.compute.runtime.device import Device
 from clvet.compute.runtime.tensor import Tensor
 
+BoundLaunch = tuple[cl.Kernel, tuple[int, ...], tuple[int, ...] | None]
+"""A kernel with its arguments set, and its global and local size."""
+
 
 class Command:
     """Built kernels with their arguments set."""
@@ -21,7 +24,7 @@ class Command:
         self._queue = device.queue
         # A kernel object does not keep its buffers alive.
         self._held = []
-        self._steps = []
+        self.steps: list[BoundLaunch] = []
         for launch in launches:
             kernel = device.programs.lend(launch.program, launch.entry, self)
             if kernel.num_args != len(launch.arguments):
@@ -38,10 +41,10 @@ class Command:
                         f"argument {index} of {launch.entry} cannot be {argument!r}: {error}. "
                         "Give numbers as NumPy scalars of the parameter's type, such as np.int32(3)"
                     ) from None
-            self._steps.append((kernel, launch.global_size, launch.local_size))
+            self.steps.append((kernel, launch.global_size, launch.local_size))
 
     def enqueue(self, wait_for: Sequence[cl.Event] | None) -> cl.Event:
-        for kernel, global_size, local_size in self._steps:
+        for kernel, global_size, local_size in self.steps:
             event = cl.enqueue_nd_range_kernel(self._queue, kernel, global_size, local_size, None, wait_for)
             # The caller's queue may run out of order.
             wait_for = (event,)

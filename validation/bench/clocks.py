@@ -27,7 +27,7 @@ class Work:
 
     @classmethod
     def of(cls, function: Function[Any]) -> "Work":
-        return cls(function.run, [partial(_launch, *step) for step in _steps(function)])
+        return cls(function.run, [partial(_launch, *step) for step in function.command.steps])
 
 
 class Clock:
@@ -65,7 +65,7 @@ class Clock:
 
 def enqueue_cost(function: Function[Any], queue: cl.CommandQueue) -> dict[str, float]:
     """Host microseconds of `function.run()`, and of enqueueing its kernels with pyopencl alone."""
-    steps = list(_steps(function)) * _ENQUEUES
+    steps = function.command.steps * _ENQUEUES
 
     def run() -> None:
         for _ in range(_ENQUEUES):
@@ -81,11 +81,6 @@ def enqueue_cost(function: Function[Any], queue: cl.CommandQueue) -> dict[str, f
             samples[name].append(wall_ms(call) * 1e3 / _ENQUEUES)
             queue.finish()
     return {name: statistics.median(times) for name, times in samples.items()}
-
-
-def _steps(function: Function[Any]) -> Sequence[tuple[cl.Kernel, Any, Any]]:
-    assert function._command is not None
-    return function._command._steps
 
 
 def _launch(kernel: cl.Kernel, global_size: Any, local_size: Any, queue: cl.CommandQueue) -> cl.Event:

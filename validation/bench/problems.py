@@ -10,7 +10,7 @@ from clvet.fixtures import Case, Operator, PoolingFixture, ResampleFixture
 from clvet.validation.bench.results import Group
 from clvet.validation.errors import UsageError
 from clvet.validation.selection import Entry, Suite
-from clvet.validation.selection.select import _matcher
+from clvet.validation.selection.select import keyword_matcher
 from clvet.validation.suite import Mode
 
 GPU_BATCH, CPU_BATCH = 128, 8
@@ -84,7 +84,7 @@ def stock_rows(batch: int) -> list[Row]:
 
 def narrowed(rows: Sequence[Row], keyword: str) -> list[Row]:
     """The rows whose label or group matches a -k expression, and those that they are held against."""
-    matches = _matcher(keyword)
+    matches = keyword_matcher(keyword)
     chosen = [row for row in rows if matches(_entry(row))]
     if not chosen:
         raise UsageError(

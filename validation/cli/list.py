@@ -4,9 +4,11 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from clvet.fixtures import Target
 from clvet.validation.cli import options
+from clvet.validation.plugin.threads import cores
 from clvet.validation.reports.text import printable, table
 from clvet.validation.selection import Entry, Selection, shipped_suites
 from clvet.validation.selection.remembered import expand_all
@@ -24,10 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     target = options.target_of(args)
-    selection = options.selection_of(args, target)
+    selection = options.selection_of(args, target, cores())
     for note in selection.notes:
         print(printable(f"note: {note}"), file=sys.stderr)
-    lines = _counts(selection) if args.count else _ids(selection)
+    lines = _counts(selection, filtered=bool(args.keyword or args.case)) if args.count else _ids(selection)
     if args.count and (args.files or args.benchdnn):
         lines += _additions(selection.entries, target, Mode(args.mode))
     print(printable("\n".join(lines)))
@@ -46,7 +48,11 @@ def _ids(selection: Selection) -> list[str]:
     ]
 
 
-def _counts(selection: Selection) -> list[str]:
+def _counts(selection: Selection, filtered: bool) -> list[str]:
+    """Under a filter, the suites that keep no case are left out."""
+    if filtered:
+        kept = {entry.suite for entry in (*selection.entries, *selection.skipped, *selection.duplicates)}
+        selection = replace(selection, expansions=[e for e in selection.expansions if e.suite in kept])
     cases: dict[tuple[str, str], list[Entry]] = {}
     removed: dict[tuple[str, str], Counter[str]] = {}
     for expansion in selection.expansions:
@@ -76,7 +82,9 @@ def _counts(selection: Selection) -> list[str]:
 
 def _additions(entries: Sequence[Entry], target: Target, mode: Mode) -> list[str]:
     suites = [suite for suite in shipped_suites() if mode.includes(suite.mode)]
-    shipped = {entry.id: entry for expansion in expand_all(suites, target) for entry in expansion.entries}
+    shipped = {
+        entry.id: entry for expansion in expand_all(suites, target, cores()) for entry in expansion.entries
+    }
     ids, programs = dict.fromkeys(entry.id for entry in entries), _programs(entries)
     existing = [id for id in ids if id in shipped]
     built = programs & _programs(shipped.values())

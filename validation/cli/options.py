@@ -74,7 +74,7 @@ def target_of(args: argparse.Namespace) -> Target:
     return load_target(args.target, args.device[0] if isinstance(args.device, list) else args.device)
 
 
-def selection_of(args: argparse.Namespace, target: Target) -> Selection:
+def selection_of(args: argparse.Namespace, target: Target, processes: int = 1) -> Selection:
     """For a command that took `add_files`, and `add_filters` or not."""
     return select(
         args.files,
@@ -85,6 +85,7 @@ def selection_of(args: argparse.Namespace, target: Target) -> Selection:
         shard=getattr(args, "shard", None),
         benchdnn=args.benchdnn,
         batch_size=args.batch_size,
+        processes=processes,
     )
 
 

@@ -61,7 +61,8 @@ def main(args: argparse.Namespace) -> int:
     outputs = options.outputs_of(args)
     outputs.check(filter(None, [*args.files, args.known_failures, args.target]))
     settings = _settings(args)
-    selection = options.selection_of(args, options.target_of(args))
+    processes = cores() if args.n is None else min(args.n, cores())
+    selection = options.selection_of(args, options.target_of(args), processes)
     if args.known_failures:
         KnownFailures.parse(settings.known_text, settings.known_file)
     last_failed = _LastFailed(args)

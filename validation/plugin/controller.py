@@ -18,7 +18,8 @@ from clvet.validation.reports.report import BAD, Report
 from clvet.validation.verdict import Outcome, Verdict
 
 _UNUSED_PLUGINS = (
-    "terminal cacheprovider stepwise junitxml logging doctest pastebin warnings faulthandler unittest"
+    "terminal cacheprovider stepwise junitxml logging doctest pastebin warnings faulthandler unittest "
+    "unraisableexception threadexception"
 )
 _USERS_VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS")
 

@@ -4,7 +4,6 @@ import hashlib
 import json
 import sys
 import zlib
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
@@ -14,7 +13,8 @@ import numpy as np
 
 from clvet.compute.runtime import disk_cache
 from clvet.fixtures import OpenCLTarget, Target
-from clvet.validation.selection.entries import Entry, Expansion, expand
+from clvet.validation.selection.entries import Expansion, expand
+from clvet.validation.selection.parallel import expand_shipped, plain, restored
 from clvet.validation.selection.sources import Suite
 
 VERSION = 1
@@ -22,7 +22,7 @@ VERSION = 1
 _PACKAGES = ("compute", "reference", "datasets", "fixtures", "validation.suites", "validation.selection")
 
 
-def expand_all(suites: Sequence[Suite], target: Target) -> list[Expansion]:
+def expand_all(suites: Sequence[Suite], target: Target, processes: int = 1) -> list[Expansion]:
     """Users' suites and targets may depend on anything, so only shipped ones are remembered."""
     shipped = type(target) is OpenCLTarget and target.kernels is None and all(s.module for s in suites)
     if not shipped:
@@ -32,9 +32,10 @@ def expand_all(suites: Sequence[Suite], target: Target) -> list[Expansion]:
     name = f"cases-v{VERSION}-{hashlib.sha256(repr((__file__, which)).encode()).hexdigest()[:16]}"
     stored, sources = disk_cache.read(name), _sources()
     if stored is not None and stored.startswith(sources):
-        return _decode(suites, stored.removeprefix(sources))
-    expansions = [expand(suite, target) for suite in suites]
-    disk_cache.write(name, sources + _encode(expansions))
+        parts = json.loads(zlib.decompress(stored.removeprefix(sources)))
+        return [restored(suite, part) for suite, part in zip(suites, parts, strict=True)]
+    expansions = expand_shipped(suites, target, processes)
+    disk_cache.write(name, sources + zlib.compress(json.dumps([*map(plain, expansions)]).encode(), 1))
     return expansions
 
 
@@ -46,17 +47,3 @@ def _sources() -> bytes:
             if path.suffix in (".py", ".cl", ".h", ".toml"):
                 digest.update(path.name.encode() + path.read_bytes())
     return digest.digest()
-
-
-def _encode(expansions: Sequence[Expansion]) -> bytes:
-    parts = [([(e.id, e.programs, e.size) for e in part.entries], part.removed) for part in expansions]
-    return zlib.compress(json.dumps(parts).encode(), 1)
-
-
-def _decode(suites: Sequence[Suite], data: bytes) -> list[Expansion]:
-    return [
-        Expansion(
-            suite, [Entry(suite, id, tuple(keys), size) for id, keys, size in entries], Counter(removed)
-        )
-        for suite, (entries, removed) in zip(suites, json.loads(zlib.decompress(data)), strict=True)
-    ]

@@ -49,13 +49,14 @@ def select(
     shard: Shard | None = None,
     benchdnn: Sequence[Sequence[str]] = (),
     batch_size: int | None = None,
+    processes: int = 1,
 ) -> Selection:
     """The cases of `files` and `benchdnn`, or of the shipped suites. Raises `UsageError` if there are none.
 
     `keyword` is an expression as for pytest's -k, over ids and suite names. `ids` picks cases out of the
-    files; without files, they are the cases.
+    files; without files, they are the cases. Up to `processes` share the work of finding the shipped cases.
     """
-    target, shard, matches = target or load_target(), shard or Shard(), _matcher(keyword)
+    target, shard, matches = target or load_target(), shard or Shard(), keyword_matcher(keyword)
     if ids and not files and not benchdnn:
         suites = [_suite_of(Case.parse(id)) for id in ids]
     else:
@@ -65,7 +66,7 @@ def select(
     if not active:
         raise UsageError("no case is selected: every suite is nightly; add --mode nightly")
     refuse_huge(active, shard.count)
-    expansions = expand_all(active, target)
+    expansions = expand_all(active, target, processes)
     found = [entry for expansion in expansions for entry in expansion.entries]
     chosen = [entry for entry in found if matches(entry) and (not ids or entry.id in wanted)]
     if not chosen:
@@ -110,7 +111,8 @@ def _suite_of(case: Case) -> Suite:
     return Suite("--case", case.fixture, Mode.PRECOMMIT, rows([case.given]))
 
 
-def _matcher(keyword: str) -> Callable[[Entry], bool]:
+def keyword_matcher(keyword: str) -> Callable[[Entry], bool]:
+    """Whether an entry matches an expression of -k. Raises `UsageError` if that cannot be read."""
     if not keyword.strip():
         return lambda entry: True
     # pytest has no public name for the language of -k.
