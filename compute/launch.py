@@ -13,6 +13,8 @@ from clvet.compute.errors import BuildError
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 _ANY_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include", re.MULTILINE)
+_CONDITIONAL = re.compile(r"[ \t]*#[ \t]*(if|el|endif)")
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ def _included(parent: Path, name: str) -> Path:
 # Many programs differ only in their defines.
 @lru_cache(maxsize=32)
 def _joined(files: tuple[SourceFile, ...]) -> str:
-    return _expand(files[0], {file.path: file for file in files}, ())
+    return _expand(files[0], {file.path: file for file in files}, (), set())
 
 
 @lru_cache(maxsize=32)
@@ -117,22 +119,40 @@ def _is_whole(files: tuple[SourceFile, ...]) -> bool:
     return not _ANY_INCLUDE.search(_joined(files))
 
 
-def _expand(file: SourceFile, by_path: dict[Path, SourceFile], parents: tuple[Path, ...]) -> str:
+def _expand(
+    file: SourceFile, by_path: dict[Path, SourceFile], parents: tuple[Path, ...], present: set[Path]
+) -> str:
+    """`present` holds the `#pragma once` files that the compiler has read by now, whatever the defines.
+
+    They are left out: shared headers would otherwise multiply with each level of includes.
+    """
     label = re.sub(r'["\\\n]', "_", file.path.name)
     guard = "CLVET_ONCE_" + str(list(by_path).index(file.path))
     lines = [f'#line 1 "{label}"']
     once = False
-    for number, line in enumerate(file.text.split("\n"), 1):
+    # What an #if includes is certain only until its branch ends.
+    branches = [present]
+    bare = _COMMENT_OR_STRING.sub(lambda found: "\n" * found[0].count("\n"), file.text)
+    for number, (line, code) in enumerate(zip(file.text.split("\n"), bare.split("\n"), strict=True), 1):
         match = _INCLUDE.match(line)
         header = by_path.get(_included(file.path, match[1])) if match else None
         if match and header:
-            if header.path not in (*parents, file.path):
-                lines.append(_expand(header, by_path, (*parents, file.path)))
+            if header.path not in (*parents, file.path, *branches[-1]):
+                known = branches[-1] if _ANY_INCLUDE.match(code) else set(branches[-1])
+                lines.append(_expand(header, by_path, (*parents, file.path), known))
             lines += [f'#line {number} "{label}"', line[match.end() :]]
         elif line.split() == ["#pragma", "once"]:
             once = True
             lines.append("")
         else:
             lines.append(line)
+            if conditional := _CONDITIONAL.match(code):
+                if conditional[1] != "if" and len(branches) > 1:
+                    branches.pop()
+                if conditional[1] != "endif":
+                    branches.append(set(branches[-1]))
     text = "\n".join(lines) + "\n"
-    return f"#ifndef {guard}\n#define {guard}\n{text}#endif\n" if once else text
+    if not once:
+        return text
+    present.add(file.path)
+    return f"#ifndef {guard}\n#define {guard}\n{text}#endif\n"

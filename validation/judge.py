@@ -7,6 +7,7 @@ import numpy as np
 
 from clvet.compute.dtypes import Array
 from clvet.fixtures import Interval, Run
+from clvet.reference.bounds import Bound
 from clvet.validation.verdict import Element, Outcome, Verdict
 
 WORST_SHOWN = 5
@@ -72,7 +73,9 @@ def judge(run: Run, tolerance: Tolerance | None = None) -> Verdict:
             reasons.append(mismatch)
             continue
         got = run.outputs[name]
-        inside, shares = bound.contains(got), bound.share(got)
+        inside, shares = (
+            bound.compare(got) if type(bound) is Bound else (bound.contains(got), bound.share(got))
+        )
         total += got.size
         share = max(share, float(np.fmax.reduce(shares, axis=None, initial=0.0)))
         if count := got.size - int(np.count_nonzero(inside)):
@@ -102,7 +105,7 @@ def weakness(bound: Interval) -> str:
     """Which trivial output would wrongly pass, or nothing."""
     expected = bound.expected
     values = expected.astype(np.float64)
-    if values.any() and bound.contains(np.zeros_like(expected)).all():
+    if _would_pass(bound, 0) and values.any():
         return "zeros would pass, though the expected output is not zero"
     nan = np.isnan(values)
     if nan.all() or (values == values.flat[0]).all():
@@ -115,9 +118,15 @@ def weakness(bound: Interval) -> str:
             candidates += [np.nextafter(c, np.array(np.inf, expected.dtype)) for c in candidates[:1]]
             candidates += [np.nan, np.inf, -np.inf]
     for constant in candidates:
-        if bound.contains(np.full_like(expected, constant)).all():
+        if _would_pass(bound, constant):
             return f"the constant {float(constant):g} would pass, though the expected output varies"
     return ""
+
+
+def _would_pass(bound: Interval, constant: float) -> bool:
+    if type(bound) is Bound and bound.rules_out(float(constant)):
+        return False
+    return bool(bound.contains(np.full_like(bound.expected, constant)).all())
 
 
 @dataclass(frozen=True)

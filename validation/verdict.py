@@ -63,13 +63,12 @@ class Verdict:
 
     def to_json(self) -> dict[str, Any]:
         """Strict JSON, in which NaN and infinities are strings. Fields at their defaults are left out."""
-        values = ((field, getattr(self, field.name)) for field in fields(self))
-        return {field.name: _encode(value) for field, value in values if value != field.default}
+        return {name: _encode(value) for name, value in vars(self).items() if value != _DEFAULTS[name]}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Verdict":
         """Ignores keys that it does not know."""
-        known = {field.name: data[field.name] for field in fields(cls) if field.name in data}
+        known = {name: value for name, value in data.items() if name in _DEFAULTS}
         known |= {name: tuple(value) for name, value in known.items() if isinstance(value, list)}
         known["status"] = Outcome(data["status"])
         known["worst"] = tuple(map(_element, data.get("worst", ())))
@@ -77,11 +76,16 @@ class Verdict:
         return cls(**known)
 
 
+_DEFAULTS = {field.name: field.default for field in fields(Verdict)}
+
+
 def _text(number: float) -> str:
     return str(number) if isinstance(number, int) else f"{number:.9g}"
 
 
 def _encode(value: object) -> Any:
+    if type(value) in (str, int):
+        return value
     if isinstance(value, Element):
         return {name: _encode(part) for name, part in vars(value).items()}
     if isinstance(value, tuple):

@@ -1,5 +1,6 @@
 """The set of stored values that each output may take."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -68,14 +69,25 @@ class Bound:
         inside |= self.nan_allowed & np.isnan(values)
         return inside
 
-    @np.errstate(all="ignore")
     def share(self, got: ArrayLike) -> Array:
         """The error as a share of the room on its side of `expected`: above 1 only where `got` is wrong."""
+        return self.compare(got)[1]
+
+    @np.errstate(all="ignore")
+    def compare(self, got: ArrayLike) -> tuple[Array, Array]:
+        """`contains` and `share` at once."""
         values, expected = np.asarray(got, FLOAT64), self.expected.astype(FLOAT64)
-        error = values - expected
+        inside, error = self.contains(values), values - expected
         share = np.abs(error / (np.where(error > 0, self.high, self.low) - expected))
-        return np.where(
-            self.contains(got), np.where(share <= 1, share, 0.0), np.where(share > 1, share, np.inf)
+        right = np.where(share <= 1, share, 0.0)
+        return inside, right if inside.all() else np.where(inside, right, np.where(share > 1, share, np.inf))
+
+    def rules_out(self, constant: float) -> bool:
+        """True if the first element alone shows that an output of only `constant` is wrong."""
+        if math.isnan(constant):
+            return not self.nan_allowed.item(0)
+        return not any(
+            low.item(0) <= constant <= high.item(0) for low, high in ((self.low, self.high), *self.also)
         )
 
     def loosened(self, tolerance: float) -> Self:

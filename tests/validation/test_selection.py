@@ -1,3 +1,5 @@
+import os
+import threading
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +14,16 @@ from clvet.validation import Mode
 from clvet.validation.cli import main
 from clvet.validation.errors import UsageError
 from clvet.validation.running import KnownFailures
-from clvet.validation.selection import Entry, Shard, Suite, expand, remembered, select
+from clvet.validation.selection import (
+    Entry,
+    Shard,
+    Suite,
+    expand,
+    parallel,
+    remembered,
+    select,
+    shipped_suites,
+)
 
 BASE = make("shape", [(1, 2, 5, 5)]) * make("window", [2])
 SUITE = Suite("mine", PoolingFixture, Mode.PRECOMMIT, BASE * make("kind", ["max", "avg"]))
@@ -104,6 +115,42 @@ def test_count_says_what_a_file_adds(tmp_path, capsys, monkeypatch):
     assert out.splitlines()[1].split() == ["mine::test_0", "precommit", "3", "3", "2", "0", "1"]
     assert "adds 2 cases" in out
     assert "pool/kind:max/window:2x2/shape:1x2x5x5 is in mine" in out
+
+
+def test_count_leaves_out_the_suites_that_a_filter_empties(tmp_path, capsys):
+    refusing = 'base * make("kind", ["l2"]) * make("dtype", ["float32", "int8"])'
+    file = suite_file(
+        tmp_path, (refusing, "validate(run)"), ('base * make("kind", ["max"])', "validate(run)")
+    )
+    for keyword, shown in (("l2", True), ("max", False)):
+        assert main(["list", "--count", file, "-k", keyword]) == 0
+        out = capsys.readouterr().out
+        assert ("l2-on-integers" in out, "mine::test_0" in out) == (shown, shown)
+
+
+@pytest.mark.parametrize("helper_dies", [False, True])
+def test_helpers_find_the_same_cases(monkeypatch, helper_dies):
+    suites = sorted(shipped_suites(), key=lambda suite: suite.dataset.upper_bound)[:6]
+    asked = threading.Event()
+    here = []
+
+    def slow_expand(suite, target):
+        assert asked.wait(120)
+        here.append(suite)
+        return expand(suite, target)
+
+    class Helper(parallel.Sandbox):
+        def call(self, subject, method, *arguments):
+            if arguments:
+                asked.set()
+                subject = os._exit if helper_dies else subject
+            return super().call(subject, method, *arguments)
+
+    monkeypatch.setattr(parallel, "_ROWS_FOR_A_HELPER", 1)
+    monkeypatch.setattr(parallel, "expand", slow_expand)
+    monkeypatch.setattr(parallel, "Sandbox", Helper)
+    assert parallel.expand_shipped(suites, OpenCLTarget(), 2) == [expand(s, OpenCLTarget()) for s in suites]
+    assert (len(here) == len(suites)) == helper_dies
 
 
 def test_shipped_cases_are_remembered_until_a_source_changes(tmp_path, monkeypatch):

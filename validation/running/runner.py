@@ -11,6 +11,7 @@ import pytest
 
 from clvet.compute.dtypes import Array
 from clvet.compute.errors import DeviceError
+from clvet.compute.options import altered
 from clvet.fixtures import Case, Crashed, Run, Skip, Target, load_target, run_case
 from clvet.fixtures.operator import Inputs
 from clvet.fixtures.targets.isolation import IsolatedTarget, Sandbox
@@ -116,7 +117,7 @@ class Runner:
         incidents: list[str] = []
         if self._isolated:
             incidents, self._isolated.incidents = self._isolated.incidents, []
-        verdict = replace(verdict, suite=suite, seconds=round(time.perf_counter() - start, 4))
+        verdict = altered(verdict, suite=suite, seconds=round(time.perf_counter() - start, 4))
         return Result(verdict, tuple(entry.label for entry in known), tuple(incidents))
 
     def _known_for(self, case: Case) -> list[KnownFailure]:
