@@ -1,7 +1,9 @@
 """From a suite's rows to the cases that a target takes."""
 
+import gc
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from sys import intern
 
@@ -39,6 +41,18 @@ class Expansion:
     """The refused rows by rule. Beneath `covering` and `sample`, those that the search met."""
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Expanding makes many small objects that last, and the collector would walk them again and again."""
+    before = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_rare_collections()
 def expand(suite: Suite, target: Target) -> Expansion:
     """Raises `UsageError` for a row that cannot be read, and for a user's suite that ends up empty."""
     reader = _Reader(suite, target)

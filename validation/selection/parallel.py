@@ -1,10 +1,9 @@
 """Expands the shipped suites in several processes, since no worker can start until that is done."""
 
-import gc
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 
 from clvet.fixtures import OpenCLTarget, Target
@@ -34,7 +33,7 @@ def expand_shipped(suites: Sequence[Suite], target: Target, processes: int) -> l
                 done[suite] = restored(suite, sandbox.call(_expand_at, "__call__", place))
 
     helpers = min(processes - 1, sum(rows.values()) // _ROWS_FOR_A_HELPER)
-    with _rare_collections(), ThreadPoolExecutor(max(helpers, 1)) as threads:
+    with ThreadPoolExecutor(max(helpers, 1)) as threads:
         try:
             for _ in range(helpers):
                 threads.submit(help_out, Sandbox({"OPENBLAS_NUM_THREADS": "1"}))
@@ -70,16 +69,4 @@ def _count_shipped() -> int:
 
 
 def _expand_at(place: int) -> Plain:
-    with _rare_collections():
-        return plain(expand(_shipped()[place], OpenCLTarget()))
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Expanding makes many small objects that last, and the collector would walk them again and again."""
-    before = gc.get_threshold()
-    gc.set_threshold(100_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
+    return plain(expand(_shipped()[place], OpenCLTarget()))

@@ -34,7 +34,10 @@ def expand_all(suites: Sequence[Suite], target: Target, processes: int = 1) -> l
     if stored is not None and stored.startswith(sources):
         parts = json.loads(zlib.decompress(stored.removeprefix(sources)))
         return [restored(suite, part) for suite, part in zip(suites, parts, strict=True)]
-    expansions = expand_shipped(suites, target, processes)
+    if processes > 1:
+        expansions = expand_shipped(suites, target, processes)
+    else:
+        expansions = [expand(suite, target) for suite in suites]
     disk_cache.write(name, sources + zlib.compress(json.dumps([*map(plain, expansions)]).encode(), 1))
     return expansions
 
