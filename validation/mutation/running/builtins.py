@@ -4,8 +4,10 @@ It reads some ten thousand of them twice for every build, which is a quarter of 
 brings those it needs, from PoCL's own header and with all their overloads, compiles to the same code.
 """
 
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -51,7 +53,8 @@ class Builtins:
             return cls()
         program = _Program(device.context, "kernel void none(void) {}")
         try:
-            program._build(b"-w -Dget_work_dim=0", [handle])
+            with _stderr_muted():
+                program._build(b"-w -Dget_work_dim=0", [handle])
         except cl.Error:
             if found := _HEADER.search(str(program.get_build_info(handle, cl.program_build_info.LOG))):
                 return cls.parse(Path(found[1]).read_text(encoding="utf-8"))
@@ -73,3 +76,14 @@ class Builtins:
     @cached_property
     def _names(self) -> set[str]:
         return {name for name, _ in self.parts}
+
+
+@contextmanager
+def _stderr_muted() -> Iterator[None]:
+    """Clang counts its errors there."""
+    with open(os.devnull, "wb") as nowhere, open(os.dup(2), "wb") as before:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(before.fileno(), 2)

@@ -4,27 +4,39 @@
 #define clvet_join(a, b) a##b
 #define clvet_rtz(name) clvet_join(name, _rtz)
 
-// clvet_narrowed(x) is x after a trip through the next narrower type.
-#define CLVET_THROUGH(wide, narrow)                                  \
-    static __attribute__((overloadable)) wide clvet_narrowed(wide x) \
-    {                                                                \
-        return convert_##wide(convert_##narrow(x));                  \
+// clvet_narrowed(x) is x after a trip through the next narrower type. Vectors go lane by lane through a call:
+// with vstore_half16 inlined into a kernel's loops, PoCL compiles for over a minute and then dies.
+#define CLVET_NARROWED(type) static __attribute__((overloadable, noinline)) type clvet_narrowed(type x)
+
+CLVET_NARROWED(long) { return (int)x; }
+CLVET_NARROWED(ulong) { return (uint)x; }
+CLVET_NARROWED(int) { return (short)x; }
+CLVET_NARROWED(uint) { return (ushort)x; }
+
+CLVET_NARROWED(float)
+{
+    ushort bits;
+    vstore_half(x, 0, (half *)&bits);
+    return vload_half(0, (const half *)&bits);
+}
+
+#define CLVET_BY_LANE(type, lanes)                            \
+    CLVET_NARROWED(type##lanes)                               \
+    {                                                         \
+        union {                                               \
+            type##lanes whole;                                \
+            type lane[lanes];                                 \
+        } parts = {x};                                        \
+        for (int i = 0; i < lanes; ++i)                       \
+            parts.lane[i] = clvet_narrowed(parts.lane[i]);    \
+        return parts.whole;                                   \
     }
 
-#define CLVET_NARROWED(lanes)                                                        \
-    CLVET_THROUGH(long##lanes, int##lanes)                                           \
-    CLVET_THROUGH(ulong##lanes, uint##lanes)                                         \
-    CLVET_THROUGH(int##lanes, short##lanes)                                          \
-    CLVET_THROUGH(uint##lanes, ushort##lanes)                                        \
-    static __attribute__((overloadable)) float##lanes clvet_narrowed(float##lanes x) \
-    {                                                                                \
-        ushort##lanes bits;                                                          \
-        vstore_half##lanes(x, 0, (half *)&bits);                                     \
-        return vload_half##lanes(0, (const half *)&bits);                            \
-    }
+#define CLVET_VECTORS(type) \
+    CLVET_BY_LANE(type, 2) CLVET_BY_LANE(type, 4) CLVET_BY_LANE(type, 8) CLVET_BY_LANE(type, 16)
 
-CLVET_NARROWED()
-CLVET_NARROWED(2)
-CLVET_NARROWED(4)
-CLVET_NARROWED(8)
-CLVET_NARROWED(16)
+CLVET_VECTORS(long)
+CLVET_VECTORS(ulong)
+CLVET_VECTORS(int)
+CLVET_VECTORS(uint)
+CLVET_VECTORS(float)
