@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from clvet.validation.mutation.running.jobs import Subject
 from clvet.validation.mutation.running.replay import RecordingTarget
 from clvet.validation.mutation.source.liveness import Preprocessor, tested_names
 from clvet.validation.mutation.source.mutants import Mutant, mutants_of
-from clvet.validation.selection import Entry
+from clvet.validation.selection import Entry, Suite
 
 MAX_SOURCE_CHARACTERS = 2**20
 
@@ -42,18 +43,17 @@ class Population:
     ) -> "Population":
         """`target` comes from `on_cpu`. A kernel's name may have its operator before it, as in pool/plain."""
         recording = RecordingTarget(target)
-        subjects = [_subject(entry) for entry in entries]
         kernels = [kernel for operator in operators() for kernel in target.kernels_of(operator)]
         chosen = _named(kernels, kernel_names)
-        subjects = [
-            subject
-            for subject in subjects
-            if recording.has_extensions(subject.case)
-            if any(step.kernel in chosen for step in recording.steps(subject.case))
-        ]
+        subjects, sources, test_of = [], {}, cache(_test_of)
+        # In one pass, since the target remembers the steps of recent cases only.
+        for entry in entries:
+            case, test = entry.case, test_of(entry.suite)
+            if recording.has_extensions(case) and any(s.kernel in chosen for s in recording.steps(case)):
+                subjects.append(Subject(case, test))
+                sources[case] = recording.sources(case)
         if not subjects:
             raise UsageError(f"no selected case runs {' or '.join(k.name for k in chosen)} on this device")
-        sources = {subject.case: recording.sources(subject.case) for subject in subjects}
         programs = {program for some in sources.values() for program in some}
         wanted = {file for kernel in chosen for file in kernel.sources()}.union(*(p.files for p in programs))
         files = wanted.union(*(kernel.sources() for kernel in kernels))
@@ -109,16 +109,12 @@ def _named(kernels: list[Kernel[Any]], names: Collection[str]) -> list[Kernel[An
     return [kernel for kernel in kernels if not names or any(label in names for label in labels[kernel])]
 
 
-def _subject(entry: Entry) -> Subject:
-    suite = entry.suite
+def _test_of(suite: Suite) -> ClassAddress | None:
     if suite.is_plain:
-        return Subject(entry.case)
+        return None
     if len(inspect.signature(suite.function).parameters) != 1:
         raise UsageError(
             f"{suite.name} takes pytest fixtures, which mutate cannot give; leave it out with -k"
         )
     module = inspect.getmodule(suite.function)
-    return Subject(
-        entry.case,
-        ClassAddress(suite.function.__module__, getattr(module, "__file__", None), suite.attribute),
-    )
+    return ClassAddress(suite.function.__module__, getattr(module, "__file__", None), suite.attribute)

@@ -81,7 +81,7 @@ class Builtins:
 @contextmanager
 def _stderr_muted() -> Iterator[None]:
     """Clang counts its errors there."""
-    with open(os.devnull, "wb") as nowhere, open(os.dup(2), "wb") as before:
+    with Path(os.devnull).open("wb") as nowhere, os.fdopen(os.dup(2), "wb") as before:
         os.dup2(nowhere.fileno(), 2)
         try:
             yield

@@ -33,10 +33,11 @@ class Switchboard:
         self._cache = device.programs = SwappedPrograms(device, builtins)
         self._originals = programs
         self._alone: dict[str, Mapping[str, Program]] = {}
+        self._common: dict[str, Program] = {}
         while rejected := self._rejected(mutants):
             mutants = [mutant for mutant in mutants if mutant not in rejected]
         self.switched = {mutant.id: index for index, mutant in enumerate(mutants)}
-        self._common = self._cache.swaps = {p.key: Switched(mutants, _SWITCH).program(p) for p in programs}
+        self._cache.swaps = self._common
         _chosen[0] = -1
 
     def build_alone(self, mutant: Mutant) -> None:
@@ -64,11 +65,12 @@ class Switchboard:
             self._cache.swaps = self._common
 
     def _rejected(self, mutants: Sequence[Mutant]) -> list[Mutant]:
-        """Some of `mutants` that keep the programs from building; none if they build."""
+        """Some of `mutants` that keep the programs from building; none once they are built."""
         switched = Switched(mutants, _SWITCH)
         for program in self._originals:
+            self._common[program.key] = switched.program(program)
             try:
-                self._cache.build(switched.program(program))
+                self._cache.build(self._common[program.key])
             except BuildError as error:
                 if not mutants:
                     raise
