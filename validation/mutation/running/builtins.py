@@ -21,6 +21,9 @@ from clvet.compute.launch import Program
 WITHOUT_HEADER = b"-D_OPENCL_H_"
 """The build option that sets the header's include guard."""
 
+LABEL = "clvet_builtins.h"
+"""What a build log calls the declarations."""
+
 _HEADER = re.compile(r"^error: (/.*/opencl-c\.h):\d", re.MULTILINE)
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
 _PART = re.compile(r"#(?:.*\\\n)*.*|[^#;\s][^#;]*;?")
@@ -37,7 +40,7 @@ class Declared(Program):
 
     @cached_property
     def text(self) -> str:
-        return self.declarations + Program(self.files, self.defines).text
+        return f'#line 1 "{LABEL}"\n' + self.declarations + Program(self.files, self.defines).text
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,8 @@ class Child:
                 Result(Fate.TIMED_OUT if timed_out else Fate.CRASHED, case.id, reason),
             )
         elif position.phase == Phase.BUILDING:
-            self._decide(position.mutant, method, Result(Fate.UNBUILT, reason=f"the compiler {reason}"))
+            for one in job.methods_of(position.mutant):
+                self._decide(position.mutant, one, Result(Fate.UNBUILT, reason=f"the compiler {reason}"))
         elif len(job.alone) < len(job.mutants):
             # The switch may be at fault, so the untouched source gets its turn.
             job.alone = set(range(len(job.mutants)))

@@ -25,10 +25,13 @@ class Phase(IntEnum):
     RUNNING = 2
 
 
+BEFORE_TRIALS = -1
+
+
 class Position(NamedTuple):
     """How far a job has come. Trials count through the subjects once for each method."""
 
-    trial: int = 0
+    trial: int = BEFORE_TRIALS
     mutant: int = 0
     phase: int = Phase.ORIGINAL
 
@@ -57,8 +60,11 @@ class Job:
     """Whether these mutants have survived these cases once, behind the switch."""
     start: Position = field(default_factory=Position)
 
+    def methods_of(self, mutant: int) -> list[Method]:
+        return [method for method in Method if (mutant, method) in self.pending]
+
     def trial(self, index: int) -> tuple[Method, Subject]:
-        turn, subject = divmod(index, len(self.subjects))
+        turn, subject = divmod(max(index, 0), len(self.subjects))
         return list(Method)[turn], self.subjects[subject]
 
 

@@ -10,7 +10,7 @@ from clvet.compute import Device
 from clvet.compute.errors import BuildError
 from clvet.compute.launch import Program
 from clvet.compute.runtime.programs import ProgramCache
-from clvet.validation.mutation.running.builtins import WITHOUT_HEADER, Builtins
+from clvet.validation.mutation.running.builtins import LABEL, WITHOUT_HEADER, Builtins
 
 
 class _WithoutHeader(ProgramCache):
@@ -36,13 +36,16 @@ class SwappedPrograms(ProgramCache):
         self._get(program)
 
     def _build(self, program: Program) -> _Program:
-        """The log names any built-in whose name a macro makes. Only an ordinary build can reject."""
+        """The log names any built-in whose name a macro makes."""
         names: set[str] = set()
-        text = program.text
-        while more := self._builtins.named_in(text) - names:
+        more = self._builtins.named_in(program.text)
+        while more:
             names |= more
             try:
                 return self._quick._build(self._builtins.declared(program, names))
             except BuildError as error:
-                text = str(error)
+                more = self._builtins.named_in(str(error)) - names
+                if not more and "error: " in str(error) and LABEL not in str(error):
+                    self._failed[program.key] = str(error)
+                    raise
         return super()._build(program)

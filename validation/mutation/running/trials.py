@@ -21,6 +21,7 @@ from clvet.validation.judge import validate
 from clvet.validation.mutation.outcomes import Fate, Method, Result, customary_case, customary_tolerance
 from clvet.validation.mutation.running.builtins import Builtins
 from clvet.validation.mutation.running.jobs import (
+    BEFORE_TRIALS,
     Broken,
     Decided,
     Done,
@@ -145,7 +146,13 @@ class _Trials:
 
     def run(self) -> None:
         job = self._job
-        for at in range(job.start.trial, len(Method) * len(job.subjects)):
+        # Before any mutant can end this process, since a new one takes half a second to start the compiler.
+        for index in sorted(job.alone):
+            due = job.methods_of(index) if job.start[:2] <= (BEFORE_TRIALS, index) else []
+            if due and (unbuilt := self._build_alone(BEFORE_TRIALS, index)):
+                for method in due:
+                    self._decide(index, method, unbuilt)
+        for at in range(max(job.start.trial, 0), len(Method) * len(job.subjects)):
             method, subject = job.trial(at)
             waiting = sorted(i for i, m in job.pending if m is method and (at, i) >= job.start[:2])
             if waiting:
@@ -162,20 +169,25 @@ class _Trials:
             if index in self._job.alone or self._job.mutants[index].id in reached:
                 self._shared.runs[method][index] += 1
                 if result := self._try_mutant(at, index, method, trial):
-                    self._job.pending.remove((index, method))
-                    self._send(Decided(index, method, result))
+                    self._decide(index, method, result)
+
+    def _decide(self, index: int, method: Method, result: Result) -> None:
+        self._job.pending.remove((index, method))
+        self._send(Decided(index, method, result))
+
+    def _build_alone(self, at: int, index: int) -> Result | None:
+        self._enter(Phase.BUILDING, at, index)
+        try:
+            self._board.build_alone(self._job.mutants[index])
+        except BuildError as error:
+            lines = str(error).splitlines()
+            return Result(Fate.UNBUILT, reason=next((line for line in lines if "error" in line), lines[0]))
+        return None
 
     def _try_mutant(self, at: int, index: int, method: Method, trial: _Trial) -> Result | None:
         mutant, alone = self._job.mutants[index], index in self._job.alone
-        if alone:
-            self._enter(Phase.BUILDING, at, index)
-            try:
-                self._board.build_alone(mutant)
-            except BuildError as error:
-                lines = str(error).splitlines()
-                return Result(
-                    Fate.UNBUILT, reason=next((line for line in lines if "error" in line), lines[0])
-                )
+        if alone and (unbuilt := self._build_alone(at, index)):
+            return unbuilt
         self._enter(Phase.RUNNING, at, index, trial.seconds)
         with self._board.running(mutant):
             try:
