@@ -89,6 +89,12 @@ large_windows = rows(
 long_sums = make("shape", [(2, 4, 64, 128), (1, 5, 90, 92), (1, 4, 16411)]) * whole
 """At and beyond 2^13 taps, where a float32 quotient no longer settles an 8-bit tie."""
 
+vast_windows = make("shape", [(2, 4, 3, 4), (1, 5, 6, 5)]) * rows(
+    {"window": (2 * height + 1, 2 * width + 1), "padding": (height, width), "stride": 2}
+    for height, width in [(150, 130), (20_000, 1), (1, 40_000), (3000, 2100), (40_000, 33_000)]
+)
+"""Nearly all padding. Where that counts, divisors pass 16, 24 and 32 bits at the cost of a few taps."""
+
 empty_windows = rows(
     [
         {"shape": (2, 5, 13), "window": 3, "padding": ((3, 0),)},

@@ -119,6 +119,29 @@ def test_large_windows(run: Run) -> None:
     validate(run)
 
 
+@data_test_case(
+    PoolingFixture,
+    Mode.PRECOMMIT,
+    make("kernel", ["plain", "reduce"])
+    * one(kind="avg", exclude_padding=False, fill="large")
+    * make("dtype", ["int32", "float32"])
+    * windows.vast_windows,
+)
+def test_large_divisors(run: Run) -> None:
+    validate(run)
+
+
+@data_test_case(
+    PoolingFixture,
+    Mode.PRECOMMIT,
+    one(kernel="plain", build="fixed", kind="max", window=2, shape=(2, 5, 6, 9), dst_dtype="int32")
+    * make("fill", ["random", "extremes", "ties"]),
+)
+def test_wide_results_with_narrow_indices(run: Run) -> None:
+    """A small fixed build holds its parameters in 32 bits, which the ends of int32 fill."""
+    validate(run)
+
+
 unforced = layouts.every * sources * windows.kinds * common.fills
 # Those of a plain function with default options, so that such a target gets many cases.
 basic = windows.max_and_avg * (shapes.small + shapes.unit + shapes.width_edges) * common.fills
