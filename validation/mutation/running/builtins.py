@@ -1,6 +1,6 @@
 """Spares PoCL the declarations of built-in functions that a program does not call.
 
-It reads some ten thousand of them twice for every build, which is a quarter of the time. A program that
+It reads some fifteen thousand of them twice for every build, which is a fifth of the time. A program that
 brings those it needs, from PoCL's own header and with all their overloads, compiles to the same code.
 """
 
