@@ -8,7 +8,7 @@ import pyopencl as cl
 
 from clvet.compute import Device
 from clvet.compute.launch import Program, read_sources
-from clvet.compute.runtime import programs
+from clvet.compute.runtime import disk_cache, programs
 
 SCRIPT = """
 import numpy as np
@@ -26,6 +26,14 @@ def test_an_unwritable_cache_folder_does_no_harm(tmp_path):
         [sys.executable, "-c", SCRIPT], env=environment, cwd=tmp_path, capture_output=True, text=True
     )
     assert (done.stdout, done.returncode) == ("4.0\n", 0), done.stderr
+
+
+def test_a_run_without_isolation_leaves_pocls_shared_cache_alone(tmp_path):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("POCL_")}
+    environment |= {"XDG_CACHE_HOME": str(tmp_path), "CLVET_CACHE_DIR": str(disk_cache.folder())}
+    command = [sys.executable, "-m", "clvet.validation.cli", "run", "--no-isolation"]
+    subprocess.run([*command, "--case=pool/kind:max/shape:1x1x3"], env=environment, cwd=tmp_path, check=True)
+    assert not (tmp_path / "pocl").exists()
 
 
 def test_a_header_that_only_the_compiler_finds_is_read_anew(tmp_path, monkeypatch):

@@ -1,5 +1,7 @@
 """Runs a case on a target, calls the suite's function, and turns whatever happens into a verdict."""
 
+import atexit
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,6 +17,7 @@ from clvet.compute.options import altered
 from clvet.fixtures import Case, Crashed, Run, Skip, Target, load_target, run_case
 from clvet.fixtures.operator import Inputs
 from clvet.fixtures.targets.isolation import IsolatedTarget, Sandbox
+from clvet.fixtures.targets.isolation.scratch import give_pocl_scratch
 from clvet.validation.diagnosis import diagnose
 from clvet.validation.judge import ValidationFailure
 from clvet.validation.running.known import KnownFailure, KnownFailures
@@ -53,6 +56,8 @@ class Runner:
         self._isolated = None
         if settings.isolate:
             self.target = self._isolated = IsolatedTarget(self.target, settings.timeout, Sandbox(env))
+        elif "pyopencl" not in sys.modules:
+            atexit.register(give_pocl_scratch().cleanup)
         try:
             self.description = self.target.describe()
         except BaseException:
