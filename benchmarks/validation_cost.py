@@ -1,8 +1,8 @@
 """What a validation run costs, as ratios. docs/suites.md has the method and the figures."""
 
 import argparse
-import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -71,10 +71,10 @@ class Meter:
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def clvet(self, label: str, workers: int, *words: str) -> Cost:
-        report = self.folder / "report.json"
         device = [f"--device={self.device}"] if self.device else []
-        used = self._run("clvet.validation.cli", "run", f"-n{workers}", f"--json={report}", *device, *words)
-        return _shown(label, Cost(*used, sum(json.loads(report.read_text())["summary"].values())))
+        used = self._run("clvet.validation.cli", "run", f"-n{workers}", *device, *words)
+        cases = re.findall(r"^([\d,]+) cases?, ", (self.folder / "log").read_text(), re.MULTILINE)[0]
+        return _shown(label, Cost(*used, int(cases.replace(",", ""))))
 
     def empty_tests(self, workers: int, cases: int) -> Cost:
         (self.folder / "test_empty.py").write_text(EMPTY_TESTS.format(cases=cases))

@@ -82,6 +82,8 @@ class _Controller:
 
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput[driven.PLAN] = self._packed
+        # A user's target may set variables, as it loads, that its child should inherit.
+        node.workerinput[driven.HEAD_START] = self.plan.settings.isolate and not self.plan.settings.target
         node.workerinput["clvet_neighbours"] = self._hosts[_host(node.gateway.spec)]
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:

@@ -8,9 +8,11 @@ from typing import Any
 
 import pytest
 
+from clvet.validation.plugin.head_start import start_supervisor
 from clvet.validation.plugin.threads import thread_limits
 
 PLAN = "clvet_plan"
+HEAD_START = "clvet_head_start"
 
 
 class LeanReport(pytest.TestReport):
@@ -41,6 +43,12 @@ def pytest_configure(config: pytest.Config) -> None:
     if PLAN in given:
         # Before NumPy is imported, which reads these once.
         os.environ.update(thread_limits(given["clvet_neighbours"]) | dict(os.environ))
+        supervisor = start_supervisor() if given[HEAD_START] else None
+        from clvet.fixtures.targets.isolation import Sandbox
         from clvet.validation.plugin.worker import Plan, Worker
 
-        config.pluginmanager.register(Worker(config, Plan.loads(given[PLAN])))
+        sandbox = None
+        if supervisor:
+            sandbox = Sandbox()
+            sandbox.adopt(*supervisor)
+        config.pluginmanager.register(Worker(config, Plan.loads(given[PLAN]), sandbox))

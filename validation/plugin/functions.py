@@ -7,6 +7,7 @@ from functools import cached_property
 
 import pytest
 
+from clvet.fixtures.targets.isolation import Sandbox
 from clvet.validation.plugin.threads import thread_limits
 from clvet.validation.reports.recorder import Sender
 from clvet.validation.reports.report import BAD, Report
@@ -26,15 +27,17 @@ def entry_of(item: pytest.Item) -> Entry | None:
 class Functions:
     """Swaps a function's `Entry` parameter for its run, and puts the result on the report."""
 
-    def __init__(self, config: pytest.Config, settings: Settings) -> None:
+    def __init__(self, config: pytest.Config, settings: Settings, sandbox: Sandbox | None = None) -> None:
         self.config = config
         self.settings = settings
+        self._sandbox = sandbox
 
     @cached_property
     def runner(self) -> Runner:
         given = getattr(self.config, "workerinput", {})
         digits = "".join(filter(str.isdigit, given.get("workerid", "")))
-        runner = Runner(self.settings, int(digits or 0), thread_limits(given.get("workercount", 1)))
+        limits = thread_limits(given.get("workercount", 1))
+        runner = Runner(self.settings, int(digits or 0), limits, self._sandbox)
         self.config.add_cleanup(runner.close)
         return runner
 

@@ -17,6 +17,7 @@ import pytest
 from clvet.compute.errors import DeviceError
 from clvet.datasets import rows
 from clvet.fixtures import Case, TargetError
+from clvet.fixtures.targets.isolation import Sandbox
 from clvet.validation.errors import UsageError
 from clvet.validation.plugin.batches import batch_starts
 from clvet.validation.plugin.driven import LeanReport
@@ -74,8 +75,8 @@ class Plan:
 
 
 class Worker(Functions):
-    def __init__(self, config: pytest.Config, plan: Plan) -> None:
-        super().__init__(config, plan.settings)
+    def __init__(self, config: pytest.Config, plan: Plan, sandbox: Sandbox | None = None) -> None:
+        super().__init__(config, plan.settings, sandbox)
         self.plan = plan
         self._entries: dict[object, dict[int, Entry]] = {}
 

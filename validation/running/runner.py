@@ -47,15 +47,26 @@ class Result:
 
 
 class Runner:
-    """Opens the device, so it raises `DeviceError` if there is none. `env` is for the target's process."""
+    """Opens the device, so it raises `DeviceError` if there is none.
 
-    def __init__(self, settings: Settings, worker: int = 0, env: Mapping[str, str] | None = None) -> None:
+    `env` is for the target's process, unless a `sandbox` is given.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        worker: int = 0,
+        env: Mapping[str, str] | None = None,
+        sandbox: Sandbox | None = None,
+    ) -> None:
         self.settings = settings
         self.device = settings.device_for(worker)
         self.target: Target = load_target(settings.target, self.device)
         self._isolated = None
         if settings.isolate:
-            self.target = self._isolated = IsolatedTarget(self.target, settings.timeout, Sandbox(env))
+            self.target = self._isolated = IsolatedTarget(
+                self.target, settings.timeout, sandbox or Sandbox(env)
+            )
         elif "pyopencl" not in sys.modules:
             atexit.register(give_pocl_scratch().cleanup)
         try:
