@@ -151,6 +151,9 @@ def _expand(
                     branches.pop()
                 if conditional[1] != "endif":
                     branches.append(set(branches[-1]))
+                # A branch that is skipped may have held a header, and the #line after it.
+                if conditional[1] != "if" and "/*" not in line and not line.rstrip().endswith("\\"):
+                    lines.append(f'#line {number + 1} "{label}"')
     text = "\n".join(lines) + "\n"
     if not once:
         return text

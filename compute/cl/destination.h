@@ -3,15 +3,24 @@
 #include "layout.h"
 #include "types.h"
 
-#define COPY 0  // the source's bits
-#define EXACT 1 // integers, in integer arithmetic
-#define REAL 2  // through float32 and the post-ops
+enum {
+    COPY,  // the source's bits
+    EXACT, // integers, in integer arithmetic
+    REAL,  // through float32 and the post-ops
+};
+
+// See stage.h. A `band` of items makes so many `groups`, each with a `share` of them. A run has at most `chunks`
+// whole ones, and runs lie `gap` bytes closer together in local memory than in the destination.
+typedef struct {
+    index_t band, groups, share, chunks, gap;
+} Staging;
 
 typedef struct {
     View dst, operand;
+    Staging staging;
     index_t type, route, aligned, spare_lanes;
     index_t src_scale, src_zero, dst_zero, lowest, highest;
-    index_t ties_away, in_range, steps;
+    index_t ties_away, in_range, finite, steps;
 } Result;
 
 typedef struct {
@@ -19,7 +28,24 @@ typedef struct {
     global const int *chain;
     const Result *result;
     const Grid *grid;
+#if STAGE
+    local uchar *stage;
+    index_t origin;
+#endif
 } Output;
+
+#if STAGE
+// Where a byte of the destination waits, which lies in this row of its tile.
+FUNCTION local uchar *staged(const Output *out, index_t byte, index_t row)
+{
+    return out->stage + (byte - out->origin - row * out->result->staging.gap);
+}
+
+#define STORE_UNALIGNED(type, size, value, to, offset) \
+    (*(local type *)staged(out, (offset) * size, at->y - at->tile * out->grid->tile) = (value))
+#else
+#define STORE_UNALIGNED(type, size, value, to, offset) STORE(global, type, value, to + (offset))
+#endif
 
 #define FOR_LEFTOVER_LANES(grid) \
     UNROLL for (int lane = (grid)->first_kept; lane < (grid)->first_kept + (grid)->leftover; ++lane)
@@ -56,7 +82,7 @@ typedef struct {
         if (at->whole && out->result->aligned) {                                                           \
             STORE_ALIGNED(size, to + lane_offset(view, at, 0), AS(WORDS(size, LANES), value));             \
         } else if (at->whole) {                                                                            \
-            STORE(global, type, value, to + lane_offset(view, at, 0));                                     \
+            STORE_UNALIGNED(type, size, value, to, lane_offset(view, at, 0));                              \
         } else {                                                                                           \
             type lanes[LANES];                                                                             \
             STORE(private, type, value, lanes);                                                            \

@@ -38,7 +38,7 @@ FUNCTION V(uint) encode_real(const Output *out, const Place *at, V(float) real)
         // A float cannot hold int32's ends, so those are met after rounding.
         const float low = result->type == INT32 ? -0x1p33f : result->lowest - result->dst_zero;
         const float high = result->type == INT32 ? 0x1p33f : result->highest - result->dst_zero;
-        x = x == x ? x : (V(float))0.0f;
+        x = is_nan(result, x) ? (V(float))0.0f : x;
         x = x > low ? x : (V(float))low;
         x = x < high ? x : (V(float))high;
     }

@@ -13,15 +13,16 @@ typedef struct {
 // Work items, fastest first: inner channels, columns, tiles of rows, depth, outer channels, batch.
 // The last vector of a row or pixel has `leftover` lanes, if that is not 0. They start at `first_kept`,
 // because that vector may have moved back to overlap the one before it and stay inside the pixel.
+// An item that sweeps takes a `run` of columns, and a `bunch` of channel vectors in each; see walk.h.
 typedef struct {
     index_t inner, columns, tiles, depth, outer, items;
-    index_t tile, channels, height, width, leftover, first_kept;
+    index_t tile, channels, height, width, leftover, first_kept, run, bunch;
 } Grid;
 
 // The output in lane 0.
 typedef struct {
     index_t n, c, z, y, x;
-    index_t tile, column;
+    index_t tile, column, vector;
     bool whole;
 } Place;
 
@@ -55,35 +56,37 @@ FUNCTION index_t take_digit(uindex_t *number, uindex_t base)
     return digit;
 }
 
-// False for an item that only rounds the grid up.
-FUNCTION bool place_item(Place *at, const Grid *grid, index_t item)
+// Moves to a column and a vector of channels. False if that lies past the last channel.
+FUNCTION bool place_vector(Place *at, const Grid *grid, index_t column, index_t vector)
 {
-    uindex_t rest = item;
-    const index_t inner = take_digit(&rest, grid->inner);
-    at->column = take_digit(&rest, grid->columns);
-    at->tile = take_digit(&rest, grid->tiles);
-    at->z = take_digit(&rest, grid->depth);
-    at->c = take_digit(&rest, grid->outer) * grid->inner + inner;
-    at->n = rest;
-    at->y = at->tile * grid->tile;
+    at->column = column;
+    at->vector = vector;
 #if ALONG_ROW
-    at->x = at->column * LANES;
+    at->x = column * LANES;
+    at->c = vector;
     at->whole = grid->leftover == 0 || at->x + LANES <= grid->width;
 #else
-    at->x = at->column;
-    at->c *= LANES;
+    at->x = column;
+    at->c = vector * LANES;
     if (at->c >= grid->channels)
         return false;
     at->whole = grid->leftover == 0 || at->c + LANES <= grid->channels;
     if (!at->whole)
         at->c -= grid->first_kept;
 #endif
-    return item < grid->items;
+    return true;
 }
 
-// Whether row t of the item's tile lies past the output. Only the last tile can be short.
-FUNCTION bool past_last_row(const Grid *grid, const Place *at, index_t t)
+// False for an item that only rounds the grid up.
+FUNCTION bool place_item(Place *at, const Grid *grid, index_t item)
 {
-    const index_t last_tile = grid->tiles - 1;
-    return t >= grid->height - last_tile * grid->tile && at->tile == last_tile;
+    uindex_t rest = item;
+    const index_t inner = take_digit(&rest, grid->inner);
+    const index_t column = take_digit(&rest, grid->columns);
+    at->tile = take_digit(&rest, grid->tiles);
+    at->z = take_digit(&rest, grid->depth);
+    const index_t vector = take_digit(&rest, grid->outer) * grid->inner + inner;
+    at->n = rest;
+    at->y = at->tile * grid->tile;
+    return place_vector(at, grid, column * grid->run, vector * grid->bunch) && item < grid->items;
 }

@@ -14,9 +14,7 @@
 #define STEP_ADD_OLD 5
 #define STEP_ROUND 6
 
-#define SCALAR 0
-#define PER_CHANNEL 1
-#define PER_ELEMENT 2
+enum { SCALAR, PER_CHANNEL, PER_ELEMENT };
 
 // A step is three ints: what it does, its operand's broadcast, and a scalar's bits or where an array starts.
 #define STEP_INTS 3
@@ -39,11 +37,16 @@ FUNCTION V(float) load_operand(const Output *out, const Place *at, int broadcast
 #endif
 }
 
+FUNCTION V(int) is_nan(const Result *result, V(float) x)
+{
+    return result->finite ? (V(int))0 : x != x;
+}
+
 FUNCTION V(float) apply_post_ops(const Output *out, const Place *at, V(float) x)
 {
 #ifdef FIXED_STEPS
     const int steps[] = FIXED_STEPS;
-#pragma unroll
+    UNROLL_ALWAYS
 #else
     global const int *steps = out->chain;
 #endif
@@ -58,10 +61,10 @@ FUNCTION V(float) apply_post_ops(const Output *out, const Place *at, V(float) x)
             break;
         // fmin and fmax would drop a NaN.
         case STEP_MIN:
-            x = x < y || x != x ? x : y;
+            x = x < y || is_nan(out->result, x) ? x : y;
             break;
         case STEP_MAX:
-            x = x > y || x != x ? x : y;
+            x = x > y || is_nan(out->result, x) ? x : y;
             break;
         case STEP_LEAK:
             x = x > 0.0f ? x : x * y;

@@ -33,6 +33,15 @@ FUNCTION void store_words(global void *to, const uint *word, int count)
                            "r"(word[i + 3]));
 }
 
+// Has the L2 cache fetch one of the equal `parts` of so many `bytes`, a megabyte further on.
+FUNCTION void fetch_part(global const void *from, ulong bytes, uint parts, uint part)
+{
+    const ulong first = (part * ((bytes << 16) / parts) >> 16) + (1 << 20);
+    UNROLL_ALWAYS for (uint i = 0; i <= min(bytes / parts, 256ul); i += 64)
+        if (first + i < bytes)
+            asm volatile("prefetch.global.L2 [%0];" : : "l"((global const uchar *)from + first + i));
+}
+
 // Each hex digit of `order` picks one of the eight bytes of a and b.
 FUNCTION uint permute(uint a, uint b, uint order)
 {
@@ -50,4 +59,12 @@ FUNCTION uint pick_bytes(const uint *word, int a, int b, int c, int d)
     const uint low = permute(word[a / 4], word[b / 4], a % 4 | (4 + b % 4) << 4);
     const uint high = permute(word[c / 4], word[d / 4], c % 4 | (4 + d % 4) << 4);
     return permute(low, high, 0x5410);
+}
+
+// The mask of a word's bytes from `byte` on. A shift by 32 or more leaves nothing.
+FUNCTION uint bytes_from(int byte)
+{
+    uint mask;
+    asm("shl.b32 %0, 0xFFFFFFFF, %1;" : "=r"(mask) : "r"(max(8 * byte, 0)));
+    return mask;
 }

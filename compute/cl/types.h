@@ -47,16 +47,7 @@
 
 // `bits` is a variable.
 #if defined(ON_POCL) && defined(__F16C__)
-#define HALVES(lanes) half __attribute__((ext_vector_type(lanes)))
-#define FLOATS(lanes) float __attribute__((ext_vector_type(lanes)))
-typedef HALVES(LANES) halves_V;
-typedef HALVES(SRC_LANES) halves_S;
-typedef FLOATS(LANES) floats_V;
-typedef FLOATS(SRC_LANES) floats_S;
-#define FROM_HALF(W, bits) \
-    __builtin_astype(__builtin_convertvector(__builtin_astype(bits, halves_##W), floats_##W), W(float))
-#define TO_HALF(bits, x) \
-    bits = __builtin_astype(__builtin_convertvector(__builtin_astype(x, floats_V), halves_V), V(ushort))
+#include "f16c.h"
 #else
 #define FROM_HALF(W, bits) W(vload_half)(0, (const half *)&bits)
 #define TO_HALF(bits, x) V(vstore_half)(x, 0, (half *)&bits)

@@ -103,7 +103,14 @@ typedef JOIN(u, INDEX) uindex_t;
 #define PARAMS(given) given
 #endif
 
+// PoCL meets a function's loops before it knows their lengths, and a plain `unroll` is then used up.
+#ifdef ON_POCL
+#define UNROLL_ALWAYS _Pragma("clang loop unroll(full)")
+#define NO_UNROLL _Pragma("clang loop unroll(disable) vectorize(disable) interleave(disable)")
+#else
 #define UNROLL_ALWAYS _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+#endif
 #if UNROLLS
 #define UNROLL UNROLL_ALWAYS
 #else

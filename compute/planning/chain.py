@@ -1,5 +1,6 @@
 """Lowers post-ops to the steps of post_ops.h, each with one operand."""
 
+import math
 import struct
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
@@ -14,6 +15,7 @@ from clvet.compute.storage import pack
 from clvet.compute.tensor_info import TensorInfo
 
 _OPERAND_UNIT = 16
+_SAFE = 2.0**120
 _SCALAR, _PER_CHANNEL, _PER_ELEMENT = range(3)
 
 
@@ -35,16 +37,23 @@ class Chain(NamedTuple):
     """Three ints a step."""
     buffer: Array | None
     """The steps, then the operands that are arrays."""
+    finite: bool
+    """Whether no value on the way can be infinite or NaN."""
 
 
 def float_bits(value: float) -> int:
     return int.from_bytes(struct.pack("<f", to_float32(value)), "little", signed=True)
 
 
-def lower(post_ops: Sequence[ops.PostOp], operand_info: TensorInfo, dst_scale: float) -> Chain:
-    """From a real result to the destination's units. Per-element operands lie as in `operand_info`."""
+def lower(
+    post_ops: Sequence[ops.PostOp], operand_info: TensorInfo, dst_scale: float, largest: float
+) -> Chain:
+    """From a real result, at most `largest` in magnitude, to the destination's units.
+
+    Per-element operands lie as in `operand_info`.
+    """
     if not post_ops and dst_scale == 1:
-        return Chain((), None)
+        return Chain((), None, largest < _SAFE)
     with np.errstate(over="ignore"):
         steps = [step for op in post_ops for step in _steps(op, operand_info.shape, dst_scale)]
         if dst_scale != 1:
@@ -54,6 +63,8 @@ def lower(post_ops: Sequence[ops.PostOp], operand_info: TensorInfo, dst_scale: f
     arrays = {}
     for action, operand in steps:
         values = np.asarray(operand, np.float32)
+        if largest < _SAFE:
+            largest = _largest_after(action, largest, float(np.abs(values).max()))
         if values.size == 1:
             table += (action, _SCALAR, float_bits(values.item()))
             continue
@@ -68,7 +79,12 @@ def lower(post_ops: Sequence[ops.PostOp], operand_info: TensorInfo, dst_scale: f
     buffer[: len(table)] = table
     for start, array in arrays.items():
         buffer[start * _OPERAND_UNIT :][: array.size] = array.view(np.int32)
-    return Chain(tuple(map(int, table)), buffer)
+    return Chain(tuple(map(int, table)), buffer, largest < _SAFE)
+
+
+def _largest_after(action: Action, value: float, operand: float) -> float:
+    """A bound on the magnitude of any step's result, given those of its two inputs."""
+    return math.inf if action is Action.ADD_OLD else (value + 1) * (operand + 1)
 
 
 def _steps(op: ops.PostOp, shape: tuple[int, ...], dst_scale: float) -> Iterator[_Step]:

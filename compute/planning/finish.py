@@ -1,12 +1,14 @@
 """The `Result` of destination.h: how a kernel's result becomes the stored element."""
 
+import math
 from enum import IntEnum
 from typing import NamedTuple
 
 from clvet.compute.conventions import Ties
 from clvet.compute.dtypes import UNQUANTIZED, DType
 from clvet.compute.planning.chain import Chain, float_bits, lower
-from clvet.compute.planning.layout import View
+from clvet.compute.planning.layout import Staging, View
+from clvet.compute.planning.shape import Shape
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
 
@@ -22,6 +24,7 @@ class Route(IntEnum):
 class Result(NamedTuple):
     dst: View
     operand: View
+    staging: Staging
     type: int
     route: Route
     aligned: bool
@@ -33,30 +36,35 @@ class Result(NamedTuple):
     highest: int
     ties_away: bool
     in_range: bool
+    finite: bool
     steps: int
 
 
-def plan_result(problem: Problem, aligned: bool, may_copy: bool) -> tuple[Result, Chain]:
-    """`may_copy` says that every output is one of the source's elements."""
+def plan_result(
+    problem: Problem, shape: Shape, selects: bool, has_empty: bool = False
+) -> tuple[Result, Chain]:
+    """If it `selects`, each output is a source element, or a stand-in if it `has_empty` windows."""
     src, dst, info = problem.src, problem.dst, problem.info
     (src_scale, src_zero), (dst_scale, dst_zero) = src.quant or UNQUANTIZED, dst.quant or UNQUANTIZED
     untouched = not info.post_ops and src_scale == dst_scale
     same_codes = untouched and src.dtype is dst.dtype and src_zero == dst_zero
     route = Route.REAL
-    if same_codes and may_copy:
+    if same_codes and selects and not has_empty:
         route = Route.COPY
     elif untouched and not src.dtype.is_float and not dst.dtype.is_float:
         route = Route.EXACT
     if untouched and not dst.dtype.is_float:
         src_scale = dst_scale = 1.0
     operand = TensorInfo(dst.shape, DType.FLOAT32, dst.layout)
-    chain = lower(info.post_ops, operand, dst_scale)
+    largest = math.inf if src.dtype.is_float or has_empty else src_scale * 2.0 ** (8 * src.dtype.size)
+    chain = lower(info.post_ops, operand, dst_scale, largest)
     result = Result(
         dst=View.of(dst),
         operand=View.of(operand),
+        staging=shape.staging,
         type=TYPE_CODES[dst.dtype],
         route=route,
-        aligned=aligned,
+        aligned=shape.dst_aligned,
         spare_lanes=dst.spare_lanes,
         src_scale=float_bits(src_scale),
         src_zero=src_zero,
@@ -66,6 +74,7 @@ def plan_result(problem: Problem, aligned: bool, may_copy: bool) -> tuple[Result
         ties_away=info.conventions.ties is Ties.AWAY,
         # A mean or blend of 8-bit codes cannot round past their range; one of wider codes may, in float32.
         in_range=same_codes and src.dtype.size == 1,
+        finite=chain.finite,
         steps=len(chain.steps) // 3,
     )
     return result, chain

@@ -85,6 +85,9 @@ def launch(
         "INLINES": fixed or setting.device.is_gpu,
         "UNROLLS": fixed,
         "PTX": uses_ptx(setting),
+        "SWEEPS": shape.sweeps,
+        "SLOTS": shape.slots,
+        "STAGE": shape.stage,
         **defines,
     }
     if fixed:

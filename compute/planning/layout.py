@@ -1,10 +1,12 @@
-"""The `View` and `Grid` of layout.h, and when a tensor can be read as vectors."""
+"""The kernels' `View`, `Grid` and `Staging`, and when a tensor can be read as vectors."""
 
 import math
 from typing import NamedTuple
 
 from clvet.compute.layouts import Layout
 from clvet.compute.tensor_info import TensorInfo
+
+STAGE_CHUNK = 16
 
 
 class View(NamedTuple):
@@ -39,9 +41,11 @@ class Grid(NamedTuple):
     width: int
     leftover: int
     first_kept: int
+    run: int = 1
+    bunch: int = 1
 
     @classmethod
-    def over_channels(cls, src: TensorInfo, dst: TensorInfo, lanes: int = 1, tile: int = 1) -> "Grid":
+    def over_channels(cls, src: TensorInfo, dst: TensorInfo, lanes: int = 1) -> "Grid":
         """Items of `lanes` channels, in the order in which the destination stores them."""
         channels = dst.shape[1]
         vectors = ceil_div(channels, lanes)
@@ -50,27 +54,55 @@ class Grid(NamedTuple):
         leftover = channels % lanes
         # A block has room for a whole last vector; a pixel of nhwc does not.
         first_kept = lanes - leftover if leftover and src.layout is Layout.NHWC else 0
-        return cls.of(dst, inner, dst.shape[-1], ceil_div(vectors, inner), tile, leftover, first_kept)
+        return cls.of(dst, inner, dst.shape[-1], ceil_div(vectors, inner), leftover, first_kept)
 
     @classmethod
-    def over_columns(cls, dst: TensorInfo, lanes: int, tile: int) -> "Grid":
-        return cls.of(dst, 1, ceil_div(dst.shape[-1], lanes), dst.shape[1], tile, dst.shape[-1] % lanes)
+    def over_columns(cls, dst: TensorInfo, lanes: int) -> "Grid":
+        return cls.of(dst, 1, ceil_div(dst.shape[-1], lanes), dst.shape[1], dst.shape[-1] % lanes)
 
     @classmethod
     def of(
-        cls,
-        dst: TensorInfo,
-        inner: int,
-        columns: int,
-        outer: int,
-        tile: int = 1,
-        leftover: int = 0,
-        first_kept: int = 0,
+        cls, dst: TensorInfo, inner: int, columns: int, outer: int, leftover: int = 0, first_kept: int = 0
     ) -> "Grid":
         depth, height, width = (1, 1, *dst.spatial)[-3:]
-        counts = (inner, columns, ceil_div(height, tile), depth, outer)
+        counts = (inner, columns, height, depth, outer)
         items = dst.shape[0] * math.prod(counts)
-        return cls(*counts, items, tile, dst.shape[1], height, width, leftover, first_kept)
+        return cls(*counts, items, 1, dst.shape[1], height, width, leftover, first_kept)
+
+    def swept(self, slots: int) -> "Grid":
+        """The same vectors in items of at most `slots`, which lie together in a row."""
+        vectors = self.inner * self.outer
+        bunch = even_part(self.inner, slots)
+        run = even_part(self.columns, slots // bunch)
+        columns, outer = ceil_div(self.columns, run), ceil_div(vectors, bunch)
+        items = self.items // (vectors * self.columns) * outer * columns
+        return self._replace(inner=1, columns=columns, outer=outer, items=items, run=run, bunch=bunch)
+
+    def tiled(self, tile: int) -> "Grid":
+        tiles = ceil_div(self.height, tile)
+        return self._replace(tile=tile, tiles=tiles, items=self.items // self.tiles * tiles)
+
+
+class Staging(NamedTuple):
+    band: int = 0
+    groups: int = 0
+    share: int = 0
+    chunks: int = 0
+    gap: int = 0
+
+    @classmethod
+    def of(cls, grid: Grid, share: int, size: int) -> "Staging":
+        """Each group takes a `share` of a row's single elements, or of several whole rows'."""
+        row = grid.inner * grid.columns
+        if share >= row:
+            return cls(share, 1, share, share * grid.tile * size // STAGE_CHUNK, 0)
+        gap = (row - share) * size // STAGE_CHUNK * STAGE_CHUNK
+        return cls(row, ceil_div(row, share), share, share * size // STAGE_CHUNK, gap)
+
+
+def even_part(whole: int, most: int) -> int:
+    """The size of the fewest parts of at `most` that make up `whole`, as nearly equal as can be."""
+    return ceil_div(whole, ceil_div(whole, most))
 
 
 def ceil_div(a: int, b: int) -> int:
@@ -79,6 +111,11 @@ def ceil_div(a: int, b: int) -> int:
 
 def floor_power_of_two(number: int) -> int:
     return 1 << max(number, 1).bit_length() - 1
+
+
+def is_dense(info: TensorInfo) -> bool:
+    """Whether the elements are rows in one piece of memory, with nothing between them."""
+    return info.layout in (Layout.NCHW, Layout.NHWC) and info.strides[0] * info.shape[0] == info.size
 
 
 def channel_room(info: TensorInfo) -> int:

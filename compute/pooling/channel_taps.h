@@ -1,18 +1,6 @@
 // A row's taps when the lanes are channels: one load each.
 #pragma once
-#include "accumulate.h"
-
-typedef struct {
-    index_t offset;
-    bool on_data;
-} Row;
-
-FUNCTION void open_row(Row *row, const Params *p, global const SRC *src, const Place *at, index_t offset,
-                       bool on_data)
-{
-    row->offset = offset;
-    row->on_data = on_data;
-}
+#include "row.h"
 
 FUNCTION lanes_t row_tap(const Row *row, const Params *p, global const SRC *src, const Place *at, index_t k)
 {

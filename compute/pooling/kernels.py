@@ -8,12 +8,13 @@ from clvet.compute.kernel import Kernel, Numerics
 from clvet.compute.launch import DST, INDICES, SRC, Launch
 from clvet.compute.layouts import Layout
 from clvet.compute.planning import shape as shapes
+from clvet.compute.planning import walks
 from clvet.compute.planning.launching import CHANNEL_LAYOUTS, CHANNEL_VECTORS, fused_claims, launch, uses_ptx
-from clvet.compute.planning.layout import ceil_div, floor_power_of_two, row_alignment
+from clvet.compute.planning.layout import ceil_div, floor_power_of_two, is_dense, row_alignment
 from clvet.compute.planning.shape import PORTABLE_LANES, Shape
 from clvet.compute.pooling import rules
 from clvet.compute.pooling.info import PoolKind
-from clvet.compute.pooling.params import common_defines, plan_params, reach
+from clvet.compute.pooling.params import accumulator_size, common_defines, plan_params, reach
 from clvet.compute.pooling.problem import PoolingProblem
 from clvet.compute.tuning import Build, Setting, Tuning
 
@@ -35,13 +36,11 @@ class PoolingKernel(Kernel[PoolingProblem]):
         setting: Setting,
         shape: Shape,
         defines: Mapping[str, object],
-        *,
-        group: int | None = None,
         **fields: int,
     ) -> Sequence[Launch]:
         params, chain = plan_params(problem, shape)
         params = params._replace(**fields)  # type: ignore[arg-type]
-        group = group or shapes.group_size(setting)
+        group = shape.group or shapes.group_size(setting)
         return (
             launch(
                 self,
@@ -53,7 +52,7 @@ class PoolingKernel(Kernel[PoolingProblem]):
                 params=params,
                 chain=chain,
                 reach=reach(problem),
-                groups=ceil_div(shape.grid.items, group // params.team),
+                groups=shape.count_groups(group // params.team),
                 group=group,
             ),
         )
@@ -88,48 +87,40 @@ class Tiles(PoolingKernel):
     def numerics(self, problem: PoolingProblem) -> Numerics:
         return Numerics(in_window_order=problem.sums_narrow)
 
-    def _over_channels(self, problem: PoolingProblem, setting: Setting) -> tuple[Shape, dict[str, object]]:
-        rows = _tile_rows(problem, setting, along_row=False)
-        return shapes.over_channels(problem, setting, rows=rows), {"TAPS": "CHANNEL_TAPS"}
-
-    def _over_columns(self, problem: PoolingProblem, setting: Setting) -> tuple[Shape, dict[str, object]]:
-        rows = _tile_rows(problem, setting, along_row=True)
-        if setting.tuning is Tuning.CPU:
-            most = max(PORTABLE_LANES, floor_power_of_two(2 * problem.dst.shape[-1] - 1))
-            return shapes.over_columns(problem, setting, rows=rows, most=most), {"TAPS": "SHIFTED_TAPS"}
-        x = problem.axes[-1]
-        most = floor_power_of_two((rules.MAX_SPAN - x.span) // x.stride + 1)
-        shape = shapes.over_columns(problem, setting, rows=rows, most=most)
-        widest = shapes.widest_lanes(setting, problem.src.dtype.size)
-        chunk = math.gcd(widest, row_alignment(problem.src), shape.lanes * x.stride)
-        aligned = chunk > 1
-        if setting.tuning is Tuning.PORTABLE:
-            chunk, aligned = widest, chunk == widest
-        length = (shape.lanes - 1) * x.stride + x.span if setting.build is Build.FIXED else rules.MAX_SPAN
-        defines = {"TAPS": "SPAN_TAPS", "CHUNK": chunk, "SPAN_CHUNKS": ceil_div(length + chunk - 1, chunk)}
-        return shape._replace(src_aligned=aligned), defines
-
     def _walk(
         self,
         problem: PoolingProblem,
         setting: Setting,
         shape: Shape,
-        defines: dict[str, object],
+        more: Mapping[str, object],
         **fields: int,
     ) -> Sequence[Launch]:
         fixed = setting.build is Build.FIXED
         kept = _kept_rows(problem, setting)
+        room = kept if fixed else _KEPT[Build.GENERIC]
         unrolls = fixed and problem.taps <= _UNROLLED_LOADS
-        if unrolls and _loads_words(problem, setting, shape, defines):
-            defines["TAPS"] = "PTX_TAPS"
         defines = {
-            **defines,
-            "KEPT": max(kept, 1) if fixed else _KEPT[Build.GENERIC],
+            _taps(problem, setting, shape, unrolls): 1,
+            "KEPT": max(room, 1),
             "UNROLLS": unrolls,
             "UNROLLS_TILE": unrolls and setting.tuning is Tuning.GPU,
             "PACKED": _packs(problem, setting, shape),
+            **more,
         }
-        return self._launch(problem, setting, shape, defines, group=None, kept=kept, **fields)
+        if shape.chunk:
+            x = problem.axes[-1]
+            length = (shape.lanes - 1) * x.stride + x.span if fixed else rules.MAX_SPAN
+            defines |= {"CHUNK": shape.chunk, "SPAN_CHUNKS": ceil_div(length + shape.chunk - 1, shape.chunk)}
+        if setting.tuning is Tuning.CPU:
+            shape = walks.swept(shape, setting, room * shape.lanes * accumulator_size(problem))
+        elif kept < problem.zyx[1].stride:
+            # Long walks scatter the reads, and pay only where rows are shared.
+            shape = walks.walked(shape, problem, setting, 1)
+        elif setting.tuning is Tuning.GPU and shape.lanes == 1 and is_dense(problem.dst):
+            shape = walks.staged(shape, problem, setting)
+        else:
+            shape = walks.walked(shape, problem, setting, 4 if shape.along_row else min(8, 2 * max(kept, 2)))
+        return self._launch(problem, setting, shape, defines, kept=kept, **fields)
 
 
 class Channels(Tiles):
@@ -140,7 +131,7 @@ class Channels(Tiles):
     rules = (*rules.SHIPPED, CHANNEL_VECTORS, rules.NARROW_DEPTH)
 
     def plan(self, problem: PoolingProblem, setting: Setting) -> Sequence[Launch]:
-        return self._walk(problem, setting, *self._over_channels(problem, setting))
+        return self._walk(problem, setting, shapes.over_channels(problem, setting), {})
 
 
 class Rows(Tiles):
@@ -151,7 +142,7 @@ class Rows(Tiles):
     rules = (*rules.SHIPPED, rules.ROW_SPAN, rules.NARROW_DEPTH)
 
     def plan(self, problem: PoolingProblem, setting: Setting) -> Sequence[Launch]:
-        return self._walk(problem, setting, *self._over_columns(problem, setting))
+        return self._walk(problem, setting, _over_columns(problem, setting), {})
 
 
 class AvgFixedDivisor(Tiles):
@@ -164,16 +155,16 @@ class AvgFixedDivisor(Tiles):
 
     def plan(self, problem: PoolingProblem, setting: Setting) -> Sequence[Launch]:
         if shapes.takes_channel_vectors(problem):
-            shape, defines = self._over_channels(problem, setting)
+            shape = shapes.over_channels(problem, setting)
         elif problem.src.layout is problem.dst.layout is Layout.NCHW and not rules.ROW_SPAN.broken(problem):
-            shape, defines = self._over_columns(problem, setting)
+            shape = _over_columns(problem, setting)
         else:
-            shape, defines = shapes.one_each(problem), {"TAPS": "CHANNEL_TAPS"}
+            shape = shapes.one_each(problem)
         # With 2^(shift - 31) >= twice, the rounded-up reciprocal is exact for numerators below 2^31.
         twice = 2 * (problem.fixed_divisor or 1)
         shift = 31 + (twice - 1).bit_length()
         multiplier = ceil_div(1 << shift, twice)
-        defines["FIXED_DIVISOR"] = 1
+        defines = {"FIXED_DIVISOR": 1}
         return self._walk(problem, setting, shape, defines, multiplier=_as_int32(multiplier), shift=shift)
 
 
@@ -203,7 +194,12 @@ class Reduce(PoolingKernel):
             floor_power_of_two(group // max(neighbours, 1)), floor_power_of_two(problem.taps_on_data // 2)
         )
         return self._launch(
-            problem, setting, shape, {"GROUP": group}, group=group, team=team, interleaved=interleaved
+            problem,
+            setting,
+            shape._replace(group=group),
+            {"GROUP": group},
+            team=team,
+            interleaved=interleaved,
         )
 
 
@@ -240,12 +236,25 @@ def _kept_rows(problem: PoolingProblem, setting: Setting) -> int:
     return shared if keeps and 0 < shared <= _KEPT[setting.build] else 0
 
 
-def _loads_words(
-    problem: PoolingProblem, setting: Setting, shape: Shape, defines: Mapping[str, object]
-) -> bool:
-    narrowest = min(shape.lanes, int(str(defines.get("CHUNK", shape.lanes))))
-    whole_words = shape.src_aligned and narrowest * problem.src.dtype.size >= 4
-    return whole_words and uses_ptx(setting)
+def _over_columns(problem: PoolingProblem, setting: Setting) -> Shape:
+    if setting.tuning is Tuning.CPU:
+        most = max(PORTABLE_LANES, floor_power_of_two(2 * problem.dst.shape[-1] - 1))
+        return shapes.over_columns(problem, setting, most=most)
+    x = problem.axes[-1]
+    most = floor_power_of_two((rules.MAX_SPAN - x.span) // x.stride + 1)
+    shape = shapes.over_columns(problem, setting, most=most)
+    widest = shapes.widest_lanes(setting, problem.src.dtype.size)
+    chunk = math.gcd(widest, row_alignment(problem.src), shape.lanes * x.stride)
+    if setting.tuning is Tuning.PORTABLE:
+        return shape._replace(chunk=widest, src_aligned=chunk == widest)
+    return shape._replace(chunk=chunk, src_aligned=chunk > 1)
+
+
+def _taps(problem: PoolingProblem, setting: Setting, shape: Shape, unrolls: bool) -> str:
+    narrowest = min(shape.lanes, shape.chunk or shape.lanes) * problem.src.dtype.size
+    if unrolls and shape.src_aligned and narrowest >= 4 and uses_ptx(setting):
+        return "PTX_TAPS"
+    return "SPAN_TAPS" if shape.chunk else "SHIFTED_TAPS" if shape.along_row else "CHANNEL_TAPS"
 
 
 def _packs(problem: PoolingProblem, setting: Setting, shape: Shape) -> bool:
@@ -256,16 +265,6 @@ def _packs(problem: PoolingProblem, setting: Setting, shape: Shape) -> bool:
     if problem.info.kind is PoolKind.MAX:
         return dtype is not DType.INT32 and uses_ptx(setting, 80 if dtype.is_float else 90)
     return dtype.size == 1 and problem.taps <= _PACKED_SUM_TAPS and shape.src_aligned and uses_ptx(setting)
-
-
-def _tile_rows(problem: PoolingProblem, setting: Setting, along_row: bool) -> int:
-    """Long walks scatter the reads, and pay only where rows are shared or set-up is dear."""
-    kept = _kept_rows(problem, setting)
-    if setting.tuning is Tuning.CPU and along_row:
-        return 32 if kept >= problem.zyx[1].stride else 4
-    if kept < problem.zyx[1].stride:
-        return 1
-    return 8 if setting.tuning is Tuning.CPU else 4 if along_row else min(8, 2 * max(kept, 2))
 
 
 def _team_group(setting: Setting) -> int:

@@ -46,7 +46,7 @@ def plan_params(problem: PoolingProblem, shape: Shape) -> tuple[Params, Chain]:
     info = problem.info
     selects = info.kind is PoolKind.MAX
     has_empty = selects and problem.has_empty_window
-    result, chain = plan_result(problem, shape.dst_aligned, may_copy=selects and not has_empty)
+    result, chain = plan_result(problem, shape, selects, has_empty)
     counts_padding = not selects and not info.exclude_padding
     params = Params(
         src=View.of(problem.src),
@@ -72,6 +72,12 @@ def common_defines(problem: PoolingProblem) -> dict[str, object]:
     dtype = problem.src.dtype
     fits_int = dtype.size == 1 and problem.taps <= _INT_SUM_TAPS
     return {"SELECTS": 0, "ACC": "float" if dtype.is_float else "int" if fits_int else "long"}
+
+
+def accumulator_size(problem: PoolingProblem) -> int:
+    if problem.info.kind is PoolKind.MAX:
+        return problem.src.dtype.size
+    return 8 if common_defines(problem)["ACC"] == "long" else 4
 
 
 def reach(problem: PoolingProblem) -> int:

@@ -21,6 +21,21 @@ FUNCTION acc_t join_lanes(const Params *p, acc_t acc)
     return acc;
 }
 
+// The lanes of `inside` from `from` up to `to`, and the others of `outside`.
+FUNCTION lanes_t lanes_between(lanes_t inside, lanes_t outside, int from, int to)
+{
+#if defined(WORD_COUNT) && SRC_SIZE < 4
+    Words a = {AS_WORDS(inside)}, b = {AS_WORDS(outside)};
+    UNROLL_ALWAYS for (int i = 0; i < WORD_COUNT; ++i)
+        a.word[i] = bitselect(b.word[i], a.word[i],
+                              bytes_from(from * SRC_SIZE - 4 * i) & ~bytes_from(to * SRC_SIZE - 4 * i));
+    return AS(S(SRC), a.words);
+#else
+    const S(SIGNED) lane = TO_S(SIGNED, LANE_IDS(SRC_LANES));
+    return lane >= (SIGNED)from && lane < (SIGNED)to ? inside : outside;
+#endif
+}
+
 kernel void pool_planes(POOLING_ARGUMENTS)
 {
     local ACC parts[GROUP];
@@ -39,11 +54,9 @@ kernel void pool_planes(POOLING_ARGUMENTS)
     UNROLL for (index_t turn = 0; turn < rounds; ++turn) {
         const index_t first = (turn * p.team + member) * SRC_LANES - lead;
         lanes_t lanes = neutral_lanes(&p);
-        if (active && first < size) {
-            const S(SIGNED) lane = TO_S(SIGNED, LANE_IDS(SRC_LANES));
-            const SIGNED from = greater(-first, 0), to = lesser(size - first, SRC_LANES);
-            lanes = lane >= from && lane < to ? load_clipped(src, &p.src, start + first, p.aligned) : lanes;
-        }
+        if (active && first < size)
+            lanes = lanes_between(load_clipped(src, &p.src, start + first, p.aligned), lanes, greater(-first, 0),
+                                  lesser(size - first, SRC_LANES));
         acc = turn == 0 ? widen(&p, lanes) : combine(&p, acc, widen(&p, lanes));
     }
     acc = join_lanes(&p, acc);

@@ -44,16 +44,7 @@ FUNCTION lanes_t row_tap(const Row *row, const Params *p, global const SRC *src,
     return AS(S(SRC), tap.words);
 }
 #else
-typedef struct {
-    index_t offset;
-    bool on_data;
-} Row;
-
-FUNCTION void open_row(Row *row, const Params *p, global const SRC *src, const Place *at, index_t offset,
-                       bool on_data)
-{
-    *row = (Row){offset, on_data};
-}
+#include "row.h"
 
 FUNCTION lanes_t row_tap(const Row *row, const Params *p, global const SRC *src, const Place *at, index_t k)
 {

@@ -1,19 +1,7 @@
 // A row's taps when the lanes are columns, for a CPU: one unaligned load a tap, or two at stride 2,
 // with the lanes outside the row masked.
 #pragma once
-#include "accumulate.h"
-
-typedef struct {
-    index_t offset;
-    bool on_data;
-} Row;
-
-FUNCTION void open_row(Row *row, const Params *p, global const SRC *src, const Place *at, index_t offset,
-                       bool on_data)
-{
-    row->offset = offset;
-    row->on_data = on_data;
-}
+#include "row.h"
 
 #ifdef ON_POCL
 #define EVEN_LANES(a, b) (lanes_t)((a).even, (b).even)
@@ -23,8 +11,8 @@ FUNCTION void open_row(Row *row, const Params *p, global const SRC *src, const P
 #endif
 
 // Not inlined: it serves wide strides and the two ends of the buffer, and would swell every tap.
-static __attribute__((noinline)) lanes_t gather(global const SRC *src, index_t offset, index_t stride,
-                                                index_t storage)
+static __attribute__((noinline, cold)) lanes_t gather(global const SRC *src, index_t offset, index_t stride,
+                                                      index_t storage)
 {
     SRC lanes[LANES];
     for (int lane = 0; lane < LANES; ++lane)

@@ -1,26 +1,24 @@
-// A work item takes a vector of channels or of columns, and walks a tile of outputs down the rows.
+// A work item takes a tile of output rows, in vectors of channels or of columns.
 // Where windows overlap, it keeps each input row's result for the next output.
 // A tap in padding reads as the neutral element, so the loops have fixed lengths.
 //
 // Build options: those of accumulate.h, sum.h and the headers in ../cl, and
-//   TAPS          one of the four names below: how a row's taps are loaded
-//   KEPT          room for this many rows' results
-//   UNROLLS_TILE  1 to unroll the walk, so that a GPU has the loads of many rows in flight
+//   KEPT  room for this many rows' results
+// and one of the four names below, for how a row's taps are loaded.
+#include "../cl/walk.h"
 #include "accumulate.h"
-
-#define CHANNEL_TAPS 0
-#define SPAN_TAPS 1
-#define SHIFTED_TAPS 2
-#define PTX_TAPS 3
+#if STAGE
+#include "../cl/stage.h"
+#endif
 
 // Each gives Row, open_row() and row_tap().
-#if TAPS == CHANNEL_TAPS
+#if defined(CHANNEL_TAPS)
 #include "channel_taps.h"
-#elif TAPS == SPAN_TAPS
+#elif defined(SPAN_TAPS)
 #include "span_taps.h"
-#elif TAPS == SHIFTED_TAPS
+#elif defined(SHIFTED_TAPS)
 #include "shifted_taps.h"
-#else
+#elif defined(PTX_TAPS)
 #include "ptx_taps.h"
 #endif
 
@@ -42,38 +40,79 @@ FUNCTION acc_t join_row(const Params *p, global const SRC *src, const Place *at,
     return acc;
 }
 
+typedef struct {
+    acc_t rows[KEPT];
+} Kept;
+
+FUNCTION void keep_first_rows(const Params *p, global const SRC *src, const Place *at, CARRIED Kept *kept)
+{
+    const acc_t unused = widen(p, neutral_lanes(p));
+    UNROLL for (index_t j = 0; j < p->kept; ++j)
+        kept->rows[j] = join_row(p, src, at, at->y * p->y.stride - p->y.begin + j, unused, false);
+}
+
+FUNCTION acc_t join_window(const Params *p, global const SRC *src, const Place *at, CARRIED Kept *kept)
+{
+    acc_t acc = widen(p, neutral_lanes(p));
+    UNROLL for (index_t j = 0; j < p->y.window; ++j) {
+        // A narrow sum runs on through each row, to stay in window order.
+        const bool continues = p->narrow && j > 0;
+        const index_t y = at->y * p->y.stride - p->y.begin + j * p->y.dilation;
+        const acc_t row = j < p->kept ? kept->rows[j] : join_row(p, src, at, y, acc, continues);
+        acc = j == 0 || continues ? row : combine(p, acc, row);
+        if (p->kept > 0 && j >= p->y.stride)
+            kept->rows[j - p->y.stride] = row;
+    }
+    return acc;
+}
+
+// Whether row t of every tile is clear of padding. In an unrolled walk, a mean's divisor is then a constant.
+FUNCTION bool never_padded(const Params *p, index_t t)
+{
+    const index_t last = (p->grid.tiles - 1) * p->grid.tile + t;
+    return t * p->y.stride >= p->y.begin && taps_on_data(&p->y, last).count == p->y.window;
+}
+
+FUNCTION void walk(const Params *p, global const SRC *src, const Output *out, const Place *first, CARRIED Kept *kept)
+{
+    const Grid *grid = &p->grid;
+    const index_t taps = p->z.window * p->y.window * p->x.window;
+    Place at = *first;
+    FOR_COLUMNS(grid, first) FOR_VECTORS(grid, first, &at)
+        keep_first_rows(p, src, &at, kept + SLOT);
+
+    UNROLL_TILE for (index_t t = 0; t < grid->tile; ++t, ++at.y) {
+        if (past_last_row(grid, &at, t))
+            return;
+        Params row = *p;
+        row.y.padded &= SWEEPS || SELECTS || !never_padded(p, t);
+        FOR_COLUMNS(grid, first) FOR_VECTORS(grid, first, &at) {
+            const acc_t acc = join_window(&row, src, &at, kept + SLOT);
+            finish_window(&row, out, &at, outcome(p, acc, taps), counted_columns(p, &at));
+        }
+    }
+}
+
 kernel void pool_tiles(POOLING_ARGUMENTS)
 {
+    CARRIED Kept kept[CARRIERS];
     const Params p = PARAMS(given);
-    const Output out = {dst, chain, &p.result, &p.grid};
-    Place at;
-    if (!place_item(&at, &p.grid, work_item()))
-        return;
-
-    const V(int) columns = counted_columns(&p, &at);
-    const index_t taps = p.z.window * p.y.window * p.x.window;
-    acc_t acc = widen(&p, neutral_lanes(&p));
-    acc_t kept[KEPT];
-    UNROLL for (index_t j = 0; j < p.kept; ++j)
-        kept[j] = join_row(&p, src, &at, at.y * p.y.stride - p.y.begin + j, acc, false);
-
-#if UNROLLS_TILE
-#pragma unroll
+    Output out = {dst, chain, &p.result, &p.grid};
+    Place first;
+#if STAGE
+    local uint4 stage[STAGE / STAGE_CHUNK];
+    const int id = get_local_id(0);
+    const Share share = share_of_band(&p.result.staging, &p.grid, get_group_id(0));
+    READ_AHEAD(src, p.src, p.grid, share.first + id);
+    // PoCL 3.0 crashes on a call that is given this array itself.
+    out.stage = (local uchar *)stage;
+    out.origin = stage_origin(&out, share);
+    if (id < share.count && place_item(&first, &p.grid, share.first + id))
+        walk(&p, src, &out, &first, kept);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    write_stage(&out, share, id, get_local_size(0));
 #else
-#pragma unroll 1
+    if (place_item(&first, &p.grid, work_item()))
+        walk(&p, src, &out, &first, kept);
 #endif
-    for (index_t t = 0; t < p.grid.tile; ++t, ++at.y) {
-        if (past_last_row(&p.grid, &at, t))
-            return;
-        UNROLL for (index_t j = 0; j < p.y.window; ++j) {
-            // A narrow sum runs on through each row, to stay in window order.
-            const bool continues = p.narrow && j > 0;
-            const index_t y = at.y * p.y.stride - p.y.begin + j * p.y.dilation;
-            const acc_t row = j < p.kept ? kept[j] : join_row(&p, src, &at, y, acc, continues);
-            acc = j == 0 || continues ? row : combine(&p, acc, row);
-            if (p.kept > 0 && j >= p.y.stride)
-                kept[j - p.y.stride] = row;
-        }
-        finish_window(&p, &out, &at, outcome(&p, acc, taps), columns);
-    }
 }

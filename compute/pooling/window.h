@@ -52,7 +52,7 @@ FUNCTION Taps taps_on_data(const Axis *axis, index_t output)
 
 FUNCTION index_t taps_counted(const Axis *axis, index_t output)
 {
-    return taps_between(axis, output, axis->low, axis->high).count;
+    return axis->padded ? taps_between(axis, output, axis->low, axis->high).count : axis->window;
 }
 
 // A lane's divisor is counted_rows x counted_columns. Max only asks whether that is 0.

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
+from clvet.compute.dtypes import DType
 from clvet.compute.kernel import Kernel
 from clvet.compute.launch import DST, SRC, Launch
 from clvet.compute.layouts import Layout
 from clvet.compute.planning import shape as shapes
+from clvet.compute.planning import walks
 from clvet.compute.planning.finish import plan_result
 from clvet.compute.planning.launching import CHANNEL_LAYOUTS, CHANNEL_VECTORS, fused_claims, launch
-from clvet.compute.planning.layout import Grid, View, ceil_div
+from clvet.compute.planning.layout import Grid, View, ceil_div, even_part
 from clvet.compute.planning.shape import Shape
 from clvet.compute.resampling.geometry import Axis
 from clvet.compute.resampling.info import ResampleKind
@@ -39,12 +41,11 @@ class ResampleKernel(Kernel[ResampleProblem]):
         defines: Mapping[str, object],
         *,
         segment: tuple[int, int] = (0, 0),
-        group: int | None = None,
     ) -> Sequence[Launch]:
-        """With a `group` size, each of the grid's items is a whole work-group."""
-        result, chain = plan_result(problem, shape.dst_aligned, may_copy=not problem.blends)
+        """If the shape sets a `group` size, each of the grid's items is a whole work-group."""
+        result, chain = plan_result(problem, shape, selects=not problem.blends)
         axes = tuple((a.size, a.step, a.start, a.unit, a.width, a.per) for a in problem.zyx)
-        size = group or shapes.group_size(setting)
+        size = shape.group or shapes.group_size(setting)
         return (
             launch(
                 self,
@@ -56,7 +57,7 @@ class ResampleKernel(Kernel[ResampleProblem]):
                 params=(View.of(problem.src), axes, shape.grid, result, shape.src_aligned, segment),
                 chain=chain,
                 reach=max(map(_reach, problem.axes)),
-                groups=shape.grid.items if group else ceil_div(shape.grid.items, size),
+                groups=shape.count_groups(1 if shape.group else size),
                 group=size,
             ),
         )
@@ -82,6 +83,16 @@ class Tiles(ResampleKernel):
     priority = 20
 
     def _walk(self, problem: ResampleProblem, setting: Setting, shape: Shape) -> Sequence[Launch]:
+        size, period = problem.src.dtype.size, problem.zyx[1].period
+        if setting.tuning is Tuning.CPU:
+            # Channels that need no conversion are read again from the cache faster than they are carried.
+            carries = shape.along_row or (problem.blends and problem.src.dtype is not DType.FLOAT32)
+            carried = 2 * shape.lanes * (4 if problem.blends else size)
+            shape = walks.swept(shape, setting, carried if carries else 0, period)
+        else:
+            # Blending narrow types costs more arithmetic per byte, which a longer walk shares out.
+            rows = 2 if not problem.blends else 8 if size == 1 else 4
+            shape = walks.walked(shape, problem, setting, rows, period)
         unrolls = setting.build is Build.FIXED and setting.tuning is Tuning.GPU
         return self._launch(problem, setting, shape, {"UNROLLS_TILE": unrolls})
 
@@ -94,7 +105,7 @@ class Channels(Tiles):
     rules = (CHANNEL_VECTORS, TWO_NEIGHBOURS)
 
     def plan(self, problem: ResampleProblem, setting: Setting) -> Sequence[Launch]:
-        shape = shapes.over_channels(problem, setting, **_tiling(problem, setting))
+        shape = shapes.over_channels(problem, setting, unaligned=4 // problem.src.dtype.size)
         return self._walk(problem, setting, shape)
 
 
@@ -106,7 +117,7 @@ class Rows(Tiles):
     rules = (TWO_NEIGHBOURS,)
 
     def plan(self, problem: ResampleProblem, setting: Setting) -> Sequence[Launch]:
-        shape = shapes.over_columns(problem, setting, **_tiling(problem, setting))
+        shape = shapes.over_columns(problem, setting, unaligned=4 // problem.src.dtype.size)
         return self._walk(problem, setting, shape)
 
 
@@ -135,30 +146,34 @@ class Separable(ResampleKernel):
         lanes = shapes.widest_lanes(setting, src.dtype.size)
         # Small segments in the portable tuning, so that small cases have several.
         most = min(width, 8) if setting.tuning is Tuning.PORTABLE else width
-        segment = ceil_div(width, ceil_div(width, _longest_segment(problem, most)))
+        tile, room = _tile_and_room(problem, setting)
+        segment = even_part(width, _longest_segment(problem, most, room))
         channels = src.shape[1] if src.layout is Layout.NHWC else src.layout.block
         grid = Grid.of(
             problem.dst, 1, ceil_div(width, segment), ceil_div(src.first_lane + src.shape[1], channels)
-        )
+        ).tiled(tile)
         n, block, *spatial = src.strides
         row_strides = (n, 0 if src.layout is Layout.NHWC else block, *spatial[:-1])
         aligned = all(number % lanes == 0 for number in (src.offset, src.storage_size, *row_strides))
-        shape = Shape(grid, src_aligned=aligned and setting.tuning is not Tuning.CPU)
-        room = _footprint(problem, segment) if setting.build is Build.FIXED else MAX_BLENDED
         group = 1 if setting.tuning is Tuning.CPU else shapes.group_size(setting)
-        defines = {"SRC_LANES": lanes, "GROUP": group, "BLENDED": ceil_div(room, lanes) * lanes}
+        shape = Shape(grid, src_aligned=aligned and setting.tuning is not Tuning.CPU, group=group)
+        if setting.build is Build.FIXED:
+            room = _footprint(problem, segment)
+        defines = {"SRC_LANES": lanes, "GROUP": group, "TILE": tile, "BLENDED": ceil_div(room, lanes) * lanes}
         defines["UNROLLS"] = setting.build is Build.FIXED and problem.axes[-1].radius <= _UNROLLED_RADIUS
-        return self._launch(problem, setting, shape, defines, segment=(segment, channels), group=group)
+        return self._launch(problem, setting, shape, defines, segment=(segment, channels))
 
 
-def _tiling(problem: ResampleProblem, setting: Setting) -> dict[str, int]:
-    """Blending narrow types costs more arithmetic per byte, which a longer walk shares among more outputs."""
-    rows = 2 if not problem.blends else 8 if problem.src.dtype.size == 1 else 4
-    return {
-        "rows": 16 if setting.tuning is Tuning.CPU and problem.src.layout is Layout.NCHW else rows,
-        "unaligned": 4 // problem.src.dtype.size,
-        "period": problem.zyx[1].period,
-    }
+def _tile_and_room(problem: ResampleProblem, setting: Setting) -> tuple[int, int]:
+    """The output rows that share the second pass's weights, and the floats that each has room for.
+
+    On a GPU, sharing pays only where the first pass has few bytes to read.
+    """
+    if setting.tuning is Tuning.CPU:
+        tile, room = 8, walks.LOCAL_BYTES // 4
+    else:
+        tile, room = 2 if problem.src.dtype.size == 1 else 1, MAX_BLENDED
+    return (tile, room // tile) if _footprint(problem, 1) <= room // tile else (1, MAX_BLENDED)
 
 
 def _footprint(problem: ResampleProblem, outputs: int) -> int:
@@ -168,11 +183,11 @@ def _footprint(problem: ResampleProblem, outputs: int) -> int:
     return pixels * problem.src.strides[-1] + _WIDEST_VECTOR
 
 
-def _longest_segment(problem: ResampleProblem, most: int) -> int:
+def _longest_segment(problem: ResampleProblem, most: int, room: int) -> int:
     low, high = 1, most
     while low < high:
         middle = (low + high + 1) // 2
-        low, high = (middle, high) if _footprint(problem, middle) <= MAX_BLENDED else (low, middle - 1)
+        low, high = (middle, high) if _footprint(problem, middle) <= room else (low, middle - 1)
     return low
 
 

@@ -1,9 +1,10 @@
-// Antialiased linear in two passes through local memory. A work-group takes a segment of one output row.
-// It first blends the input rows under that segment, as flat vectors whatever the layout, then across.
+// Antialiased linear in two passes through local memory. A work-group takes a segment of a few output rows.
+// It first blends the input rows under each, as flat vectors whatever the layout, then across.
 //
 // Build options: those of the headers in ../cl, with one output lane, and
 //   GROUP    work items in a group
-//   BLENDED  room for this many floats between the passes, a multiple of SRC_LANES
+//   TILE     output rows that a group takes
+//   BLENDED  room for this many floats a row between the passes, a multiple of SRC_LANES
 #include "position.h"
 
 #if PTX && SRC_TYPE == UINT8 && SRC_LANES >= 4
@@ -26,14 +27,15 @@ FUNCTION S(float) blendable(lanes_t lanes, index_t zero)
 
 // The elements from `offset` of the input rows that have weight, blended.
 FUNCTION S(float) blend_down(const Params *p, global const SRC *src, const Triangle *z, const Triangle *y,
-                             index_t offset)
+                             index_t offset, bool last)
 {
     const float inverse = WEIGHT_SCALE / y->total;
     S(float) volume = 0.0f;
     for (index_t i = 0; i < z->count; ++i) {
         S(float) plane = 0.0f;
         for (index_t j = 0; j < y->count; ++j) {
-            const lanes_t lanes = load_clipped(src, &p->src, offset + i * p->src.z + j * p->src.y, p->aligned);
+            const index_t from = offset + i * p->src.z + j * p->src.y;
+            const lanes_t lanes = last ? load_clipped(src, &p->src, from, false) : load_lanes(src + from, p->aligned);
             plane += weight(&p->y, y, j) * inverse * blendable(lanes, p->result.src_zero);
         }
         volume += weight(&p->z, z, i) / z->total * plane;
@@ -41,38 +43,50 @@ FUNCTION S(float) blend_down(const Params *p, global const SRC *src, const Trian
     return RESCALED(volume, p->result.src_zero);
 }
 
-FUNCTION float blend_across(const Params *p, const Triangle *x, local const float *first)
+// One output of each of the tile's rows, which share the weights.
+FUNCTION void blend_across(float *sums, const Params *p, const Triangle *x, local const float *first)
 {
     // A loop of fixed length unrolls, and then each tap's place is a constant.
     const index_t most = UNROLLS ? ceil_div(2 * p->x.width, p->x.per) : x->count;
     const float inverse = 1.0f / x->total;
-    float sum = 0.0f;
     UNROLL for (index_t k = 0; k < most; ++k)
-        if (k < x->count)
-            sum += weight(&p->x, x, k) * inverse * first[k * p->src.x];
-    return sum;
+        if (k < x->count) {
+            const float share = weight(&p->x, x, k) * inverse;
+            UNROLL_ALWAYS for (int t = 0; t < TILE; ++t)
+                sums[t] += share * first[t * BLENDED + k * p->src.x];
+        }
 }
 
 kernel void resample_separable(RESAMPLING_ARGUMENTS)
 {
-    local S(float) blended[BLENDED / SRC_LANES];
+    local S(float) blended[TILE][BLENDED / SRC_LANES];
     const Params p = PARAMS(given);
     const Output out = {dst, chain, &p.result, &p.grid};
     Place at;
     place_item(&at, &p.grid, get_group_id(0));
     const index_t first_channel = at.c * p.pixel_channels - p.src.first_lane;
-    const index_t first_column = at.column * p.segment;
+    const index_t first_column = at.column * p.segment, first_row = at.y;
     const index_t columns = lesser(p.segment, p.grid.width - first_column);
 
     // The elements of a row that the segment reads, from the start of a vector.
     const Triangle last = triangle_of(&p.x, first_column + columns - 1);
     const index_t start = triangle_of(&p.x, first_column).first * p.src.x / SRC_LANES * SRC_LANES;
     const index_t stop = (last.first + last.count - 1) * p.src.x + p.pixel_channels;
+    const index_t vectors = ceil_div(stop - start, SRC_LANES);
 
-    const Triangle z = triangle_of(&p.z, at.z), y = triangle_of(&p.y, at.y);
-    const index_t row = offset_of(&p.src, at.n, first_channel, z.first, y.first, 0);
-    for (index_t i = get_local_id(0); start + i * SRC_LANES < stop; i += GROUP)
-        blended[i] = blend_down(&p, src, &z, &y, row + start + i * SRC_LANES);
+    const Triangle z = triangle_of(&p.z, at.z);
+    NO_UNROLL for (int t = 0; t < TILE; ++t) {
+        // A short tile repeats its last row.
+        const Triangle y = triangle_of(&p.y, lesser(first_row + t, p.grid.height - 1));
+        const index_t row = offset_of(&p.src, at.n, first_channel, z.first, y.first, 0) + start;
+        // Only the last vector can reach past the buffer.
+        const index_t inside = p.aligned ? vectors : vectors - 1;
+        index_t i = get_local_id(0);
+        NO_UNROLL for (; i < inside; i += GROUP)
+            blended[t][i] = blend_down(&p, src, &z, &y, row + i * SRC_LANES, false);
+        if (!p.aligned && i == inside)
+            blended[t][i] = blend_down(&p, src, &z, &y, row + i * SRC_LANES, true);
+    }
     barrier(CLK_LOCAL_MEM_FENCE);
 
     for (index_t i = get_local_id(0); i < columns * p.pixel_channels; i += GROUP) {
@@ -82,8 +96,13 @@ kernel void resample_separable(RESAMPLING_ARGUMENTS)
         at.x = first_column + column;
         if (within(at.c, p.grid.channels)) {
             const Triangle x = triangle_of(&p.x, at.x);
-            local const float *first = (local const float *)blended + (x.first * p.src.x + lane - start);
-            finish_value(&out, &at, blend_across(&p, &x, first));
+            float sums[TILE] = {0};
+            blend_across(sums, &p, &x, (local const float *)blended + (x.first * p.src.x + lane - start));
+            UNROLL_ALWAYS for (int t = 0; t < TILE; ++t) {
+                at.y = first_row + t;
+                if (at.y < p.grid.height)
+                    finish_value(&out, &at, sums[t]);
+            }
         }
     }
 }

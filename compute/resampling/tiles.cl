@@ -1,9 +1,9 @@
-// Nearest, and linear between two neighbours an axis. A work item takes a vector of channels or of
-// columns, and walks a tile of outputs down the rows, keeping the input rows that the next one needs too.
+// Nearest, and linear between two neighbours an axis. A work item takes a tile of output rows, in vectors
+// of channels or of columns, and keeps the input rows that the next output needs too.
 //
 // Build options: those of the headers in ../cl, and
-//   SELECTS       1 for nearest, 0 for linear
-//   UNROLLS_TILE  1 to unroll the walk, so that a GPU has the loads of many rows in flight
+//   SELECTS  1 for nearest, 0 for linear
+#include "../cl/walk.h"
 #include "position.h"
 
 #if ALONG_ROW
@@ -28,11 +28,11 @@ FUNCTION float weight_after(const Axis *axis, Position position)
     return (float)position.rest / axis->unit;
 }
 
-FUNCTION void locate_columns(Columns *columns, const Params *p, const Place *at)
+FUNCTION void locate_columns(Columns *columns, const Params *p, index_t column)
 {
     float left_weights[COLUMNS], right_weights[COLUMNS];
     UNROLL for (int lane = 0; lane < COLUMNS; ++lane) {
-        const Position x = locate_in_run(&p->x, at->column, COLUMNS, lane);
+        const Position x = locate_in_run(&p->x, column, COLUMNS, lane);
         columns->left[lane] = input_at(&p->x, x, 0) * p->src.x;
         columns->right[lane] = input_at(&p->x, x, 1) * p->src.x;
         left_weights[lane] = weight_before(&p->x, x);
@@ -97,41 +97,53 @@ FUNCTION row_t input_row(const Params *p, global const SRC *src, const Place *at
 }
 #endif
 
+typedef struct {
+    row_t upper, lower;
+} Rows;
+
 kernel void resample_tiles(RESAMPLING_ARGUMENTS)
 {
+    CARRIED Rows kept[CARRIERS];
     const Params p = PARAMS(given);
     const Output out = {dst, chain, &p.result, &p.grid};
-    Place at;
-    if (!place_item(&at, &p.grid, work_item()))
+    Place first;
+    if (!place_item(&first, &p.grid, work_item()))
         return;
 
-    Columns columns;
-    locate_columns(&columns, &p, &at);
-    const bool blends_rows = !SELECTS && p.y.unit != 1;
-    row_t upper = 0, lower = 0;
+    // Columns are dear to locate, but a sweep of channels has too many to hold.
+    Columns located[ALONG_ROW ? CARRIERS : 1];
+    if (ALONG_ROW || !SWEEPS)
+        FOR_COLUMNS(&p.grid, &first) locate_columns(located + nth, &p, first.column + nth);
+
+    Place at = first;
+    const bool blends_rows = !SELECTS && p.y.unit != 1, carries = SLOTS || !SWEEPS;
     index_t held = -2;
-#if UNROLLS_TILE
-#pragma unroll
-#else
-#pragma unroll 1
-#endif
-    for (index_t t = 0; t < p.grid.tile; ++t, ++at.y) {
+    UNROLL_TILE for (index_t t = 0; t < p.grid.tile; ++t, ++at.y) {
         if (past_last_row(&p.grid, &at, t))
             return;
         const Position y = locate_in_run(&p.y, at.tile, p.grid.tile, t);
-        if (y.ahead != held) {
-            if (blends_rows && y.ahead == held + 1)
-                upper = lower;
-            else
-                upper = input_row(&p, src, &at, &columns, input_at(&p.y, y, 0));
-            if (blends_rows)
-                lower = input_row(&p, src, &at, &columns, input_at(&p.y, y, 1));
-            held = y.ahead;
-        }
+        FOR_COLUMNS(&p.grid, &first) {
+            Columns *columns = located + (ALONG_ROW ? nth : 0);
+            if (!ALONG_ROW && SWEEPS)
+                locate_columns(columns, &p, first.column + nth);
+            FOR_VECTORS(&p.grid, &first, &at) {
+                CARRIED Rows *rows = kept + SLOT;
+                if (y.ahead != held || !carries) {
+                    if (blends_rows && y.ahead == held + 1 && carries)
+                        rows->upper = rows->lower;
+                    else
+                        rows->upper = input_row(&p, src, &at, columns, input_at(&p.y, y, 0));
+                    if (blends_rows)
+                        rows->lower = input_row(&p, src, &at, columns, input_at(&p.y, y, 1));
+                }
 #if SELECTS
-        finish_selected(&out, &at, upper, 0, 0);
+                finish_selected(&out, &at, rows->upper, 0, 0);
 #else
-        finish_value(&out, &at, blends_rows ? blend(upper, lower, weight_before(&p.y, y), weight_after(&p.y, y)) : upper);
+                const row_t before = weight_before(&p.y, y), after = weight_after(&p.y, y);
+                finish_value(&out, &at, blends_rows ? blend(rows->upper, rows->lower, before, after) : rows->upper);
 #endif
+            }
+        }
+        held = y.ahead;
     }
 }

@@ -2,7 +2,7 @@
 
 import pytest
 
-from clvet.compute import Device, Pooling, Resample
+from clvet.compute import BuildError, Device, Pooling, Resample
 from clvet.compute.launch import Program, read_sources
 
 ONCE = "#pragma once\nconstant int needed = 1;\n"
@@ -44,3 +44,15 @@ def test_a_header_without_the_pragma_is_put_in_each_time(tmp_path):
 )
 def test_a_shipped_program_is_little_longer_than_its_files(kernel):
     assert len(kernel.program({}).text) < 1.5 * sum(len(file.text) for file in kernel.sources())
+
+
+def test_an_error_after_a_skipped_header_names_its_own_line(tmp_path):
+    (tmp_path / "long.h").write_text("// filler\n" * 40)
+    (tmp_path / "k.cl").write_text(
+        '#if 0\n#include "long.h"\n#else\nint first = missing;\n#endif\n'
+        '#if 0\n#include "long.h"\n#endif\nkernel void k() { absent(); nothing = 1; }\n'
+    )
+    with pytest.raises(BuildError) as error:
+        Device.open().programs.kernel(Program(read_sources(tmp_path / "k.cl")), "k")
+    assert "k.cl:4:" in str(error.value)
+    assert "k.cl:9:" in str(error.value)

@@ -32,13 +32,27 @@ wide_channels = (
 aligned_channels = make("shape", [(2, 16, 9, 5), (1, 48, 6, 7)]) * one(layout="nhwc") + make(
     "shape", [(2, 19, 9, 5), (2, 35, 5, 6)]
 ) * make("layout", ["b_fs_yx_fsv16", "b_fs_yx_fsv32"])
+overlapping = rows(
+    [
+        {"window": 3, "padding": 1},
+        {"window": (2, 5)},
+        {"window": (5, 2), "padding": (2, 0)},
+        {"window": (4, 3), "stride": (2, 1), "padding": ((0, 3), (1, 1))},
+    ]
+)
+apart = rows([{"window": 3, "stride": (2, 1), "dilation": (1, 2)}, {"window": 2, "stride": 2, "padding": 1}])
 odd_channels = make("shape", [(2, 5, 9, 6), (1, 11, 6, 7)]) * one(layout="nhwc")
 wide_rows = make("shape", [(2, 3, 9, 47), (1, 2, 5, 48), (2, 2, 6, 65), (1, 3, 4, 50)]) * make(
     "row_padding", [0, 0, 3]
 )
-odd_rows = make("shape", [(2, 3, 9, 13), (1, 2, 5, 33)]) * rows(
-    [{"window": 3, "padding": 1}, {"window": (2, 5)}, {"window": 3, "stride": (2, 1), "dilation": (1, 2)}]
+odd_rows = make("shape", [(2, 3, 9, 13), (1, 2, 5, 33)])
+staged_channels = make(
+    "shape", [(2, 5, 9, 6), (2, 7, 45, 5), (2, 67, 6, 5), (1, 43, 13, 7), (1, 131, 6, 5)]
+) * one(layout="nhwc")
+staged_rows = make(
+    "shape", [(2, 3, 9, 13), (3, 7, 5, 35), (1, 2, 45, 7), (2, 1, 7, 261), (1, 1, 14, 259), (1, 2, 12, 129)]
 )
+"""Groups of several rows, of one, and of part of one; tiles that fill the stage, and short last ones."""
 aligned_rows = make("shape", [(2, 3, 9, 32), (1, 2, 6, 64)]) * rows(
     [
         {"window": 3, "padding": 1},
@@ -80,7 +94,7 @@ programs = [
         )
     ),
     *(
-        CHANNELS * GPU * odd_channels * windows.common * kind
+        CHANNELS * GPU * odd_channels * apart * kind
         for kind in (typed(MAX, "bfloat16"), typed(SUMS, "float32"))
     ),
     *(
@@ -96,7 +110,7 @@ programs = [
         ROWS * GPU * aligned_rows * kind
         for kind in (typed(MAX, "float16"), typed(SUMS, "float32"), typed(MAX, "qasymm8"))
     ),
-    ROWS * GPU * odd_rows * typed(SUMS, "float16"),
+    ROWS * GPU * odd_rows * apart * typed(SUMS, "float16"),
     FIXED_DIVISOR * CPU * wide_channels * windows.common * typed(AVG, "qasymm8_signed"),
     FIXED_DIVISOR * CPU * wide_rows * row_windows * typed(AVG, "qasymm8"),
     FIXED_DIVISOR * GPU * aligned_channels * windows.common * typed(AVG, "qasymm8"),
@@ -134,6 +148,23 @@ tall = rows(
 @drawn(PoolingFixture, [space * common.fills * operand_chains for space in programs], 12, 40)
 @drawn(PoolingFixture, [tall * CPU * windows.common], 6, 12)
 def test_tunings(run: Run) -> None:
+    validate(run)
+
+
+staged = [
+    CHANNELS * staged_channels * typed(AVG, "qasymm8"),
+    CHANNELS * staged_channels * typed(MAX, "float32"),
+    ROWS * staged_rows * typed(AVG, "float16"),
+]
+
+
+@drawn(
+    PoolingFixture,
+    [space * GPU * overlapping * common.telling_fills * operand_chains for space in staged],
+    25,
+    120,
+)
+def test_staged_stores(run: Run) -> None:
     validate(run)
 
 
@@ -186,6 +217,8 @@ fixed_cases = spelt(
     "kernel:channels tuning:gpu kind:avg window:3x3 padding:1x1 shape:2x24x9x7 dtype:float16 layout:nhwc "
     "post_ops:add_full+relu_0.25",
     "kernel:rows tuning:cpu kind:avg window:3x3 padding:1x1 shape:3x11x35x37",
+    "kernel:rows tuning:gpu kind:avg window:3x3 padding:1x1 shape:3x5x45x19 dtype:uint8 src_quant:0.25_120",
+    "kernel:channels tuning:gpu kind:avg window:3x3 padding:1x1 shape:1x43x13x7 layout:nhwc",
     "kernel:rows tuning:gpu kind:max window:3x3 stride:2x2 padding:1x1 shape:2x3x9x48 dtype:float16 "
     "fill:special",
     "kernel:avg_fixed_divisor tuning:cpu kind:avg window:2x2 shape:2x19x6x9 dtype:uint8 "
@@ -196,6 +229,12 @@ fixed_cases = spelt(
     "kernel:planes tuning:cpu kind:avg shape:2x9x7x7",
     "kernel:planes tuning:gpu kind:avg shape:4x10x7x7 dtype:uint8 src_quant:0.25_120",
 )
+long_sweeps = CPU * spelt(
+    "kernel:rows kind:avg window:3x3 padding:1x1 shape:1x2x70x301",
+    "kernel:channels kind:max window:5x5 padding:2x2 shape:1x2100x7x5 layout:nhwc",
+    "kernel:channels kind:avg window:3x3 padding:1x1 shape:1x291x70x35 dtype:int8 layout:nhwc",
+)
+"""Rows that a fixed build must split: by columns, by channels, and into tiles."""
 fixed_spaces = [
     forced(k) * tunings * claimed(k, sources) * kinds(k) * usual(k) * common.fills * operand_chains
     for k in KERNELS
@@ -206,7 +245,8 @@ fixed_edges = layouts.every * tunings * types.every * windows.kinds * shapes.vec
 @suite(
     PoolingFixture,
     precommit=FIXED * fixed_cases,
-    nightly=(FIXED * fixed_edges).sample(24)
+    nightly=FIXED * long_sweeps
+    + (FIXED * fixed_edges).sample(24)
     + (
         FIXED * tunings * networks.pooling * layouts.common * make("dtype", ["float32", "float16", "qasymm8"])
     ).covering(1),

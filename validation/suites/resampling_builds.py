@@ -95,6 +95,19 @@ def test_tunings(run: Run) -> None:
     validate(run)
 
 
+@drawn(
+    ResampleFixture,
+    [
+        SEPARABLE * tuning * ANTIALIASED * common.flush_shapes * layouts.common * make("size", [3, 7, 18])
+        for tuning in (CPU * one(dtype="float32"), CPU * one(dtype="qasymm8"), GPU * one(dtype="qasymm8"))
+    ],
+    12,
+    60,
+)
+def test_ends_of_the_source_in_tunings(run: Run) -> None:
+    validate(run)
+
+
 @data_test_case(
     ResampleFixture,
     Mode.NIGHTLY,
@@ -128,6 +141,12 @@ fixed_cases = spelt(
     "layout:nhwc",
     "kernel:separable tuning:gpu kind:linear size:23x7 antialias:true shape:2x3x50x96",
 )
+long_sweeps = CPU * spelt(
+    "kernel:rows kind:linear size:70x301 shape:1x2x31x170",
+    "kernel:channels kind:linear size:5x7 shape:1x4200x3x4 dtype:float16 layout:nhwc",
+    "kernel:channels kind:nearest size:70x300 shape:1x256x9x7 dtype:uint8 layout:nhwc",
+)
+"""Rows that a fixed build must split: by columns, by channels, and into tiles."""
 fixed_spaces = [
     forced(k) * tunings * sources * kinds(k) * sizes.coordinates * sizes.usual * operand_chains
     for k in KERNELS
@@ -140,7 +159,8 @@ fixed_edges = (
 @suite(
     ResampleFixture,
     precommit=FIXED * fixed_cases,
-    nightly=(FIXED * fixed_edges).sample(20)
+    nightly=FIXED * long_sweeps
+    + (FIXED * fixed_edges).sample(20)
     + (
         FIXED
         * tunings
