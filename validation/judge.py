@@ -105,7 +105,7 @@ def weakness(bound: Interval) -> str:
     """Which trivial output would wrongly pass, or nothing."""
     expected = bound.expected
     values = expected.astype(np.float64)
-    if _would_pass(bound, 0) and values.any():
+    if values.any() and _would_pass(bound, 0):
         return "zeros would pass, though the expected output is not zero"
     nan = np.isnan(values)
     if nan.all() or (values == values.flat[0]).all():

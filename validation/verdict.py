@@ -1,9 +1,10 @@
 """What became of one case. Reports are made from these records alone."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping
+from dataclasses import Field, dataclass, fields
 from enum import StrEnum
+from functools import cache
 from typing import Any
 
 
@@ -63,12 +64,13 @@ class Verdict:
 
     def to_json(self) -> dict[str, Any]:
         """Strict JSON, in which NaN and infinities are strings. Fields at their defaults are left out."""
-        return {name: _encode(value) for name, value in vars(self).items() if value != _DEFAULTS[name]}
+        values = ((field, getattr(self, field.name)) for field in _fields(type(self)))
+        return {field.name: _encode(value) for field, value in values if value != field.default}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Verdict":
         """Ignores keys that it does not know."""
-        known = {name: value for name, value in data.items() if name in _DEFAULTS}
+        known = {field.name: data[field.name] for field in _fields(cls) if field.name in data}
         known |= {name: tuple(value) for name, value in known.items() if isinstance(value, list)}
         known["status"] = Outcome(data["status"])
         known["worst"] = tuple(map(_element, data.get("worst", ())))
@@ -76,7 +78,7 @@ class Verdict:
         return cls(**known)
 
 
-_DEFAULTS = {field.name: field.default for field in fields(Verdict)}
+_fields: Callable[[type], tuple[Field[Any], ...]] = cache(fields)
 
 
 def _text(number: float) -> str:

@@ -1,5 +1,6 @@
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -116,6 +117,16 @@ def test_a_worker_that_dies_costs_only_its_batch(monkeypatch):
     assert statuses()[case_id(50)] == "crashed"
     assert (len(report["cases"]), report["unrun"]) == (64, [])
     assert report["summary"]["passed"] >= 60
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_a_crash_without_isolation_leaves_no_scratch_folder(folder, monkeypatch, workers):
+    (scratch := folder / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    cases = write_cases(folder / "c.csv", [wayward.SEGFAULT])
+    done = python("-m", "clvet.validation.cli", "run", cases, *TARGET, workers, "--no-isolation")
+    assert done.returncode == -signal.SIGSEGV or "1 crashed" in done.stdout
+    wayward.wait_for(lambda: not list(scratch.glob("clvet-*")))
 
 
 def test_the_printed_command_reruns_the_failure_alone(folder, capsys):

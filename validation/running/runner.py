@@ -1,6 +1,5 @@
 """Runs a case on a target, calls the suite's function, and turns whatever happens into a verdict."""
 
-import atexit
 import sys
 import time
 from collections import Counter
@@ -17,7 +16,7 @@ from clvet.compute.options import altered
 from clvet.fixtures import Case, Crashed, Run, Skip, Target, load_target, run_case
 from clvet.fixtures.operator import Inputs
 from clvet.fixtures.targets.isolation import IsolatedTarget, Sandbox
-from clvet.fixtures.targets.isolation.scratch import give_pocl_scratch
+from clvet.fixtures.targets.isolation.scratch import give_pocl_scratch_for_life
 from clvet.validation.diagnosis import diagnose
 from clvet.validation.judge import ValidationFailure
 from clvet.validation.running.known import KnownFailure, KnownFailures
@@ -68,7 +67,7 @@ class Runner:
                 self.target, settings.timeout, sandbox or Sandbox(env)
             )
         elif "pyopencl" not in sys.modules:
-            atexit.register(give_pocl_scratch().cleanup)
+            give_pocl_scratch_for_life()
         try:
             self.description = self.target.describe()
         except BaseException:
