@@ -76,8 +76,8 @@ kernel void resample_separable(RESAMPLING_ARGUMENTS)
 
     const Triangle z = triangle_of(&p.z, at.z);
     NO_UNROLL for (int t = 0; t < TILE; ++t) {
-        // A short tile repeats its last row.
-        const Triangle y = triangle_of(&p.y, lesser(first_row + t, p.grid.height - 1));
+        // A row past the output blends what inputs it still reaches, and is not stored.
+        const Triangle y = triangle_of(&p.y, first_row + t);
         const index_t row = offset_of(&p.src, at.n, first_channel, z.first, y.first, 0) + start;
         // Only the last vector can reach past the buffer.
         const index_t inside = p.aligned ? vectors : vectors - 1;

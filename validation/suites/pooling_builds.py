@@ -64,7 +64,8 @@ aligned_rows = make("shape", [(2, 3, 9, 32), (1, 2, 6, 64)]) * rows(
 )
 row_windows = (
     make("window", [2, 3, (1, 5), (4, 2)])
-    * make("stride", [1, 2, (1, 3), (2, 1)])
+    * make("stride", [1, 2, (1, 2), (1, 3), (2, 1)])
+    * make("dilation", [1, 1, (1, 2), (2, 1)])
     * make("padding", [0, 1, ((0, 1), (2, 0))])
 )
 teams = windows.common + windows.whole
@@ -182,6 +183,18 @@ border_windows = rows([{"window": 3, "padding": 1}, {"window": 3, "stride": 2, "
     )
     * one(kind="avg")
     * remainders,
+)
+@data_test_case(
+    PoolingFixture,
+    Mode.PRECOMMIT,
+    (
+        (common.wide_flush_shapes + make("shape", [(1, 1, 1, 19), (1, 1, 1, 31), (1, 1, 2, 32)]))
+        * make("stride", [(1, 2), (2, 1)])
+        * rows([{"window": (1, 2)}, {"window": (1, 3), "padding": (0, 1)}])
+    )
+    * ROWS
+    * CPU
+    * one(kind="avg", dtype="float32"),
 )
 def test_every_remainder(run: Run) -> None:
     validate(run)

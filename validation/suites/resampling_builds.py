@@ -141,6 +141,13 @@ fixed_cases = spelt(
     "layout:nhwc",
     "kernel:separable tuning:gpu kind:linear size:23x7 antialias:true shape:2x3x50x96",
 )
+long_extents = one(kind="linear", antialias=True) * spelt(
+    "kernel:separable tuning:cpu size:33001 shape:1x1x33500",
+    "kernel:separable tuning:cpu size:33001x1 shape:1x1x33500x1",
+    "kernel:separable tuning:cpu size:2 shape:1x33001x3",
+    "kernel:plain tuning:cpu size:1 shape:1x2x33001",
+)
+"""More than 2^15 columns, rows, channels or taps, where a fixed build counts in 32 bits."""
 long_sweeps = CPU * spelt(
     "kernel:rows kind:linear size:70x301 shape:1x2x31x170",
     "kernel:channels kind:linear size:5x7 shape:1x4200x3x4 dtype:float16 layout:nhwc",
@@ -158,7 +165,7 @@ fixed_edges = (
 
 @suite(
     ResampleFixture,
-    precommit=FIXED * fixed_cases,
+    precommit=FIXED * (fixed_cases + long_extents),
     nightly=FIXED * long_sweeps
     + (FIXED * fixed_edges).sample(20)
     + (
