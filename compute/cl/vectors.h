@@ -10,6 +10,9 @@
 //   UNROLLS    1 to unroll loops over windows and lanes; for fixed builds
 #pragma once
 
+// Build options are often operands of && and ||, and Oclgrind prints its count of warnings.
+#pragma clang diagnostic ignored "-Wconstant-logical-operand"
+
 #define JOIN_NOW(a, b) a##b
 #define JOIN(a, b) JOIN_NOW(a, b)
 

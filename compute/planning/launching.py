@@ -73,7 +73,9 @@ def launch(
     """`params` is nested tuples of integers, as the C struct is. `reach` bounds the positions computed."""
     numbers = _flatten(params, [])
     chain_size = 0 if chain.buffer is None else chain.buffer.size
-    reach = max(reach, problem.src.storage_size, problem.dst.storage_size, chain_size, groups * group)
+    # A stage counts the destination in bytes.
+    dst_size = problem.dst.nbytes if shape.stage else problem.dst.storage_size
+    reach = max(reach, problem.src.storage_size, dst_size, chain_size, groups * group)
     fixed = setting.build is Build.FIXED
     narrow = fixed and reach < _INT_REACH and all(-(2**31) <= number < 2**31 for number in numbers)
     options = {

@@ -73,7 +73,9 @@ FUNCTION bool never_padded(const Params *p, index_t t)
     return t * p->y.stride >= p->y.begin && taps_on_data(&p->y, last).count == p->y.window;
 }
 
-FUNCTION void walk(const Params *p, global const SRC *src, const Output *out, const Place *first, CARRIED Kept *kept)
+// Always inlined: PoCL 3.0 gives all its threads one copy of a local array that a call is given whole.
+static __attribute__((always_inline)) void walk(const Params *p, global const SRC *src, const Output *out,
+                                                const Place *first, CARRIED Kept *kept)
 {
     const Grid *grid = &p->grid;
     const index_t taps = p->z.window * p->y.window * p->x.window;
