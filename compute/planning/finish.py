@@ -9,6 +9,7 @@ from clvet.compute.dtypes import UNQUANTIZED, DType
 from clvet.compute.planning.chain import Chain, float_bits, lower
 from clvet.compute.planning.layout import Staging, View
 from clvet.compute.planning.shape import Shape
+from clvet.compute.post_ops import Relu
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
 
@@ -57,7 +58,11 @@ def plan_result(
         src_scale = dst_scale = 1.0
     operand = TensorInfo(dst.shape, DType.FLOAT32, dst.layout)
     largest = math.inf if src.dtype.is_float or has_empty else src_scale * 2.0 ** (8 * src.dtype.size)
-    chain = lower(info.post_ops, operand, dst_scale, largest)
+    post_ops = info.post_ops
+    if post_ops and post_ops[-1] == Relu() and not dst.dtype.is_float and dst_zero == dst.dtype.lowest:
+        # Saturation does the same.
+        post_ops = post_ops[:-1]
+    chain = lower(post_ops, operand, dst_scale, largest)
     result = Result(
         dst=View.of(dst),
         operand=View.of(operand),

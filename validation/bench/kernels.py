@@ -1,6 +1,8 @@
 """Checks and then times one case on OpenCL."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,8 @@ class Measured:
     sets: int
     sample: Sample
     expected: Array
+    again: Callable[[], dict[str, float]]
+    """Reads the clocks once more, on the same buffers."""
 
 
 class KernelTimer:
@@ -77,8 +81,8 @@ class KernelTimer:
         for _ in range(self._method.sets(nbytes) - 1):
             copies = {name: transfer.clone(tensor) for name, tensor in outputs.items()}
             functions.append(self._configure(case, info, transfer.clone(src), copies))
-        clocks = self._clock.times([Work.of(function) for function in functions])
-        return Measured(step.kernel.name, clocks, nbytes, len(functions), sample, checker.expected)
+        clocks = partial(self._clock.times, [Work.of(function) for function in functions])
+        return Measured(step.kernel.name, clocks(), nbytes, len(functions), sample, checker.expected, clocks)
 
     def enqueue_us(self, case: Case) -> dict[str, float]:
         """The host's cost of running `case`, which should be small. Empty if the target refuses it."""

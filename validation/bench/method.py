@@ -21,6 +21,8 @@ class Method:
     """Bytes that pass through the cache before a buffer is used again."""
     seconds: float
     """For the samples of one median."""
+    turns: int = 1
+    """Medians of each contender, taken in turn, so that a machine whose speed drifts favours none."""
 
     def sets(self, nbytes: int) -> int:
         """How many sets of buffers to rotate, if one set has `nbytes`."""

@@ -10,6 +10,7 @@ import pyopencl as cl
 
 from clvet.compute import Device, DeviceError, TooLarge
 from clvet.fixtures import OpenCLTarget, Skip
+from clvet.validation.bench.contest import Contest
 from clvet.validation.bench.floor import Copier
 from clvet.validation.bench.kernels import KernelTimer
 from clvet.validation.bench.method import Method
@@ -59,9 +60,10 @@ class _Session:
         self._measure_floor()
         timings: list[Timing] = []
         with suppress(KeyboardInterrupt):
-            for number, row in enumerate(rows, 1):
-                self._progress(f"[{number}/{len(rows)}] {row.label}")
-                timings.append(self._time(row, workers))
+            for family in _families(rows):
+                self._progress(f"[{len(timings) + 1}/{len(rows)}] {family[0].label}")
+                timings += self._time(family, workers)
+                timings.sort(key=lambda timing: timing.group is Group.GENERALITY)
                 save(self._results(timings))
             # The rows may have warmed the device, or a neighbour may have left.
             with suppress(cl.Error, DeviceError):
@@ -110,27 +112,25 @@ class _Session:
         if self._plan.method.gpu:
             self._empty |= copier.empty_kernel_us()
 
-    def _time(self, row: Row, workers: Sequence[Worker]) -> Timing:
+    def _time(self, family: Sequence[Row], workers: Sequence[Worker]) -> list[Timing]:
+        """Rows that are held against each other, and their peers, in turns."""
+        contests = [self._first_turn(row, workers) for row in family]
+        for _ in range(self._plan.method.turns - 1):
+            for contest in contests:
+                contest.take_turn()
+        return [contest.result() for contest in contests]
+
+    def _first_turn(self, row: Row, workers: Sequence[Worker]) -> Contest:
         timing = Timing(row.label, row.case.id, row.group, Status.TIMED, nearest=row.nearest)
         try:
             measured = self._timer.measure(row.case)
         except (Skip, TooLarge) as reason:
-            return replace(timing, status=Status.SKIPPED, reason=str(reason))
+            return Contest(replace(timing, status=Status.SKIPPED, reason=str(reason)))
         except (WrongResult, DeviceError, cl.Error) as reason:
-            return replace(timing, status=Status.FAILED, reason=str(reason))
+            return Contest(replace(timing, status=Status.FAILED, reason=str(reason)))
         job = Job(row.case, measured.sample, measured.expected)
-        answers = {w.name: self._ask(w, job) for w in workers if row.group is not Group.GENERALITY}
-        return replace(
-            timing,
-            ms=min(measured.clocks.values()),
-            peers={name: answer.ms for name, answer in answers.items() if answer.ms},
-            stand_ins={name: answer.stand_in for name, answer in answers.items() if answer.stand_in},
-            gaps={name: answer.gap for name, answer in answers.items() if not answer.ms},
-            kernel=measured.kernel,
-            bytes=measured.nbytes,
-            buffer_sets=measured.sets,
-            clocks=measured.clocks,
-        )
+        answers = {worker: self._ask(worker, job) for worker in workers if row.group is not Group.GENERALITY}
+        return Contest(timing, measured, answers)
 
     def _ask(self, worker: Worker, job: Job) -> Answer:
         if worker.name in self._absent:
@@ -140,3 +140,8 @@ class _Session:
         except PeerFailed as failure:
             return Answer(gap=str(failure))
         return answer
+
+
+def _families(rows: Sequence[Row]) -> list[list[Row]]:
+    """Each row that stands alone, with the generality rows that are held against it."""
+    return [[row, *(r for r in rows if r.nearest == row.label)] for row in rows if not row.nearest]

@@ -23,6 +23,7 @@ from clvet.validation.reports.text import printable
 
 MAX_ROWS = 1000
 _GPU_SECONDS, _CPU_SECONDS = 0.05, 0.3
+_CPU_TURNS = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,7 +82,8 @@ def _plan(args: argparse.Namespace) -> session.Plan:
     peers = _peers(args.peers, GPU_PEERS if gpu else CPU_PEERS, gpu)
     working_set = (args.working_set or 0) * 2**20 or max(LEAST_WORKING_SET, 2 * device.info.cache_size)
     duration = args.seconds or (_GPU_SECONDS if gpu else _CPU_SECONDS)
-    method = Method(gpu, device.info.compute_units, working_set, duration)
+    turns = 1 if gpu else _CPU_TURNS
+    method = Method(gpu, device.info.compute_units, working_set, duration / turns, turns)
     command = shlex.join(["clvet", *sys.argv[1:]])
     return session.Plan(
         _rows(args, target, gpu), target, device, method, peers, args.seed, args.build, command

@@ -56,6 +56,7 @@ class Peer(ABC):
     def __init__(self, method: Method, device: str) -> None:
         """Raises if the library cannot work on the hardware that OpenCL calls `device`."""
         self.method = method
+        self._fastest: Ready | None = None
 
     @abstractmethod
     def versions(self) -> dict[str, str]: ...
@@ -78,20 +79,33 @@ class Peer(ABC):
     def measure(self, job: Job) -> Answer:
         if job.case.values.get("post_ops") or job.case.values.get("return_indices"):
             return Answer(gap="post-ops and indices are not timed on peers")
-        answers: list[Answer] = []
+        best, self._fastest = Answer(), None
         faults = []
         for form in self.forms(job.case):
-            if form.last_resort and answers:
+            if form.last_resort and best.ms:
                 break
             try:
-                answers.append(_time(form, job))
+                best = self._faster(best, form, job)
             except Exception as error:
                 faults.append(summary(error))
             self.release()
         _wait_until_idle()
-        if not answers:
-            return Answer(gap="; ".join(dict.fromkeys(faults)))
-        return min(answers, key=lambda answer: answer.ms or 0.0)
+        return best if best.ms else Answer(gap="; ".join(dict.fromkeys(faults)))
+
+    def measure_again(self) -> float:
+        """The form that was fastest in the last `measure`."""
+        assert self._fastest is not None
+        ms = self._fastest.time()
+        _wait_until_idle()
+        return ms
+
+    def _faster(self, best: Answer, form: Form, job: Job) -> Answer:
+        ready, stand_in = _checked(form, job)
+        ms = ready.time()
+        if best.ms and best.ms <= ms:
+            return best
+        self._fastest = ready if self.method.turns > 1 else None
+        return Answer(ms, stand_in)
 
     def sets(self, case: Case) -> int:
         return self.method.sets(case.src.nbytes + case.dst.nbytes)
@@ -122,7 +136,8 @@ def keeps_codes(case: Case) -> bool:
     return (case.src.dtype, case.src.quant) == (case.dst.dtype, case.dst.quant)
 
 
-def _time(form: Form, job: Job) -> Answer:
+def _checked(form: Form, job: Job) -> tuple[Ready, str]:
+    """The form, if it gives the right answer, and how it differs from the row."""
     wanted, ran = job.case, form.case
     src = job.sample.inputs["src"]
     if ran.src.dtype is not wanted.src.dtype:
@@ -147,7 +162,7 @@ def _time(form: Form, job: Job) -> Answer:
     ]
     if any(name in wanted.given for name in ("view", "row_padding")):
         changes.append("dense")
-    return Answer(ready.time(), " ".join(dict.fromkeys(changes)))
+    return ready, " ".join(dict.fromkeys(changes))
 
 
 def _real(x: Array, info: TensorInfo) -> Array:
