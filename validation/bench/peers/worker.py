@@ -26,7 +26,7 @@ PEERS = {
 GPU_PEERS = ("torch", "torch.compile")
 CPU_PEERS = ("torch", "onnxruntime", "openvino")
 
-_DEADLINE = 180.0
+_DEADLINE, _GRACE = 180.0, 2.0
 _MOST_COMPILERS, _CASES_PER_COMPILER = 14, 3
 
 
@@ -65,9 +65,12 @@ class Worker:
     def close(self) -> None:
         running, self._running = self._running, None
         if running:
-            running[0].kill()
-            running[0].join()
-            running[1].close()
+            process, pipe = running
+            # One that ends by itself removes the semaphores that its library made.
+            pipe.close()
+            process.join(_GRACE)
+            process.kill()
+            process.join()
 
 
 def precompile(name: str, method: Method, device: str, cases: Sequence[Case]) -> None:
@@ -93,8 +96,8 @@ def precompile(name: str, method: Method, device: str, cases: Sequence[Case]) ->
             future.exception()
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
-        for worker in workers:
-            worker.close()
+        with ThreadPoolExecutor(count) as closing:
+            closing.map(Worker.close, workers)
 
 
 def _serve(pipe: Connection, name: str, method: Method, device: str) -> None:
