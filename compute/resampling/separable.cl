@@ -43,6 +43,31 @@ FUNCTION S(float) blend_down(const Params *p, global const SRC *src, const Trian
     return RESCALED(volume, p->result.src_zero);
 }
 
+#if GROUP == 1 && SRC_SIZE < 4
+#define BUNCH 4
+
+// blend_down() for a CPU and narrow types, where arithmetic is the limit: vectors share each weight.
+FUNCTION void blend_bunch(local S(float) *to, const Params *p, global const SRC *src, const Triangle *z,
+                          const Triangle *y)
+{
+    const float inverse = 1.0f / y->total;
+    S(float) volume[BUNCH] = {0.0f, 0.0f, 0.0f, 0.0f};
+    for (index_t i = 0; i < z->count; ++i) {
+        S(float) plane[BUNCH] = {0.0f, 0.0f, 0.0f, 0.0f};
+        NO_UNROLL for (index_t j = 0; j < y->count; ++j) {
+            const float share = weight(&p->y, y, j) * inverse;
+            global const SRC *from = src + (i * p->src.z + j * p->src.y);
+            UNROLL_ALWAYS for (int v = 0; v < BUNCH; ++v)
+                plane[v] += share * value_of(LOAD(global, SRC_LANES, SRC, from + v * SRC_LANES), p->result.src_zero);
+        }
+        UNROLL_ALWAYS for (int v = 0; v < BUNCH; ++v)
+            volume[v] += weight(&p->z, z, i) / z->total * plane[v];
+    }
+    UNROLL_ALWAYS for (int v = 0; v < BUNCH; ++v)
+        to[v] = volume[v];
+}
+#endif
+
 // One output of each of the tile's rows, which share the weights.
 FUNCTION void blend_across(float *sums, const Params *p, const Triangle *x, local const float *first)
 {
@@ -82,6 +107,10 @@ kernel void resample_separable(RESAMPLING_ARGUMENTS)
         // Only the last vector can reach past the buffer.
         const index_t inside = p.aligned ? vectors : vectors - 1;
         index_t i = get_local_id(0);
+#ifdef BUNCH
+        NO_UNROLL for (; i + BUNCH <= inside; i += BUNCH)
+            blend_bunch(blended[t] + i, &p, src + (row + i * SRC_LANES), &z, &y);
+#endif
         NO_UNROLL for (; i < inside; i += GROUP)
             blended[t][i] = blend_down(&p, src, &z, &y, row + i * SRC_LANES, false);
         if (!p.aligned && i == inside)

@@ -1,6 +1,7 @@
 """`clvet bench`."""
 
 import argparse
+import os
 import shlex
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from clvet.validation.bench.results import Results, Status
 from clvet.validation.cli import options
 from clvet.validation.errors import UsageError
 from clvet.validation.option_types import count, seconds
+from clvet.validation.plugin.threads import cores
 from clvet.validation.reports.files import Outputs
 from clvet.validation.reports.text import printable
 
@@ -72,6 +74,9 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _plan(args: argparse.Namespace) -> session.Plan:
+    # PoCL's threads sleep between kernels, and often wake on one core. It pins thread i to core i.
+    if cores() == os.cpu_count():
+        os.environ.setdefault("POCL_AFFINITY", "1")
     target = options.target_of(args)
     if not isinstance(target, OpenCLTarget):
         raise UsageError(f"bench times OpenCL kernels, and the target {target.name} has none; see --peers")
