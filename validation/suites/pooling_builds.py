@@ -188,7 +188,7 @@ border_windows = rows([{"window": 3, "padding": 1}, {"window": 3, "stride": 2, "
     PoolingFixture,
     Mode.PRECOMMIT,
     (
-        (common.wide_flush_shapes + make("shape", [(1, 1, 1, 19), (1, 1, 1, 31), (1, 1, 2, 32)]))
+        (common.wide_flush_shapes + make("shape", [(1, 1, 1, 27), (1, 1, 1, 29), (1, 1, 2, 32)]))
         * make("stride", [(1, 2), (2, 1)])
         * rows([{"window": (1, 2)}, {"window": (1, 3), "padding": (0, 1)}])
     )

@@ -38,6 +38,10 @@ aligned_rows = (shapes.small + one(shape=(2, 3, 5, 16))) * make("size", [(5, 16)
 odd_rows = shapes.small * make("size", [(5, 9), (10, 15), (3, 33)])
 shrinking = (sizes.steep + rows(sizes.usual)) * make("layout", ["nchw", "nhwc", "b_fs_yx_fsv16"])
 
+wide_volumes = (
+    make("shape", [(1, 2, 7, 9, 101), (2, 5, 5, 6, 83)]) * make("size", [(3, 4, 9), (2, 11, 30), (9, 2, 4)])
+) * layouts.common
+
 programs = [
     *(
         CHANNELS * CPU * wide_channels * kind
@@ -104,7 +108,13 @@ def test_tunings(run: Run) -> None:
     12,
     60,
 )
-def test_ends_of_the_source_in_tunings(run: Run) -> None:
+@drawn(
+    ResampleFixture,
+    [SEPARABLE * CPU * ANTIALIASED * one(dtype=dtype) * wide_volumes for dtype in ("float16", "qasymm8")],
+    4,
+    12,
+)
+def test_separable_rows(run: Run) -> None:
     validate(run)
 
 
@@ -142,10 +152,10 @@ fixed_cases = spelt(
     "kernel:separable tuning:gpu kind:linear size:23x7 antialias:true shape:2x3x50x96",
 )
 long_extents = one(kind="linear", antialias=True) * spelt(
-    "kernel:separable tuning:cpu size:33001 shape:1x1x33500",
-    "kernel:separable tuning:cpu size:33001x1 shape:1x1x33500x1",
+    "kernel:separable tuning:cpu size:33001 shape:1x1x66002",
+    "kernel:separable tuning:cpu size:33001x1 shape:1x1x66002x1",
     "kernel:separable tuning:cpu size:2 shape:1x33001x3",
-    "kernel:plain tuning:cpu size:1 shape:1x2x33001",
+    "kernel:plain tuning:cpu size:3 shape:1x1x49155",
 )
 """More than 2^15 columns, rows, channels or taps, where a fixed build counts in 32 bits."""
 long_sweeps = CPU * spelt(
