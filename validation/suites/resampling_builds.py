@@ -152,12 +152,12 @@ fixed_cases = spelt(
     "kernel:separable tuning:gpu kind:linear size:23x7 antialias:true shape:2x3x50x96",
 )
 long_extents = one(kind="linear", antialias=True) * spelt(
-    "kernel:separable tuning:cpu size:33001 shape:1x1x66002",
+    "kernel:separable tuning:cpu size:66001 shape:1x1x132002",
     "kernel:separable tuning:cpu size:33001x1 shape:1x1x66002x1",
     "kernel:separable tuning:cpu size:2 shape:1x33001x3",
     "kernel:plain tuning:cpu size:3 shape:1x1x49155",
 )
-"""More than 2^15 columns, rows, channels or taps, where a fixed build counts in 32 bits."""
+"""More columns, rows, channels or taps than 16 bits hold, where a fixed build counts in 32 bits."""
 long_sweeps = CPU * spelt(
     "kernel:rows kind:linear size:70x301 shape:1x2x31x170",
     "kernel:channels kind:linear size:5x7 shape:1x4200x3x4 dtype:float16 layout:nhwc",
