@@ -159,6 +159,9 @@ class Separable(ResampleKernel):
         shape = Shape(grid, src_aligned=aligned and setting.tuning is not Tuning.CPU, group=group)
         if setting.build is Build.FIXED:
             room = _footprint(problem, segment)
+        if group == 1:
+            # For the zeros that finish_channels reads.
+            room += _WIDEST_VECTOR
         defines = {"SRC_LANES": lanes, "GROUP": group, "TILE": tile, "BLENDED": ceil_div(room, lanes) * lanes}
         defines["UNROLLS"] = setting.build is Build.FIXED and problem.axes[-1].radius <= _UNROLLED_RADIUS
         return self._launch(problem, setting, shape, defines, segment=(segment, channels))
@@ -170,7 +173,7 @@ def _tile_and_room(problem: ResampleProblem, setting: Setting) -> tuple[int, int
     On a GPU, sharing pays only where the first pass has few bytes to read.
     """
     if setting.tuning is Tuning.CPU:
-        tile, room = 8, walks.LOCAL_BYTES // 4
+        tile, room = 8, walks.LOCAL_BYTES // 4 - 8 * _WIDEST_VECTOR
     else:
         tile, room = 2 if problem.src.dtype.size == 1 else 1, MAX_BLENDED
     return (tile, room // tile) if _footprint(problem, 1) <= room // tile else (1, MAX_BLENDED)

@@ -82,6 +82,29 @@ FUNCTION void blend_across(float *sums, const Params *p, const Triangle *x, loca
         }
 }
 
+#if GROUP == 1
+// The second pass for a CPU: `count` channels from `at`, at most four, share the weights as well.
+// The lanes past a pixel are not stored; past the last, they read one more vector of zeros.
+FUNCTION void finish_channels(const Params *p, const Output *out, Place at, const Triangle *x,
+                              local const float *first, index_t count)
+{
+    const float inverse = 1.0f / x->total;
+    float4 sums[TILE] = {(float4)0.0f};
+    NO_UNROLL for (index_t k = 0; k < x->count; ++k) {
+        const float share = weight(&p->x, x, k) * inverse;
+        UNROLL_ALWAYS for (int t = 0; t < TILE; ++t)
+            sums[t] += share * LOAD(local, 4, float, first + t * BLENDED + k * p->src.x);
+    }
+    UNROLL for (int t = 0; t < TILE; ++t, ++at.y) {
+        const float lanes[] = {sums[t].s0, sums[t].s1, sums[t].s2, sums[t].s3};
+        Place channel = at;
+        UNROLL for (int lane = 0; lane < count; ++lane, ++channel.c)
+            if (at.y < p->grid.height && within(channel.c, p->grid.channels))
+                finish_value(out, &channel, lanes[lane]);
+    }
+}
+#endif
+
 kernel void resample_separable(RESAMPLING_ARGUMENTS)
 {
     local S(float) blended[TILE][BLENDED / SRC_LANES];
@@ -118,6 +141,21 @@ kernel void resample_separable(RESAMPLING_ARGUMENTS)
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
+#if GROUP == 1
+    if (p.pixel_channels > 1) {
+        for (int t = 0; t < TILE; ++t)
+            blended[t][vectors] = 0.0f;
+        NO_UNROLL for (at.x = first_column; at.x < first_column + columns; ++at.x) {
+            const Triangle x = triangle_of(&p.x, at.x);
+            local const float *pixel = (local const float *)blended + (x.first * p.src.x - start);
+            NO_UNROLL for (index_t lane = 0; lane < p.pixel_channels; lane += 4) {
+                at.c = first_channel + lane;
+                finish_channels(&p, &out, at, &x, pixel + lane, lesser(p.pixel_channels - lane, 4));
+            }
+        }
+        return;
+    }
+#endif
     for (index_t i = get_local_id(0); i < columns * p.pixel_channels; i += GROUP) {
         uindex_t column = i;
         const index_t lane = take_digit(&column, p.pixel_channels);

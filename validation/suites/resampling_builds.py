@@ -114,6 +114,22 @@ def test_tunings(run: Run) -> None:
     4,
     12,
 )
+@drawn(
+    ResampleFixture,
+    [
+        SEPARABLE
+        * CPU
+        * ANTIALIASED
+        * one(dtype="float32")
+        * common.storage
+        * operand_chains
+        * make("shape", [(2, 2, 23, 9), (1, 7, 19, 11), (2, 19, 5, 8)])
+        * make("size", [(9, 4), (17, 3)])
+        * make("layout", ["nhwc", "nhwc", "b_fs_yx_fsv4", "b_fs_yx_fsv16"])
+    ],
+    24,
+    100,
+)
 def test_separable_rows(run: Run) -> None:
     validate(run)
 
