@@ -171,6 +171,7 @@ long_extents = one(kind="linear", antialias=True) * spelt(
     "kernel:separable tuning:cpu size:66001 shape:1x1x132002",
     "kernel:separable tuning:cpu size:33001x1 shape:1x1x66002x1",
     "kernel:separable tuning:cpu size:2 shape:1x33001x3",
+    "kernel:separable tuning:cpu size:2 shape:1x33001x3 layout:b_fs_yx_fsv16",
     "kernel:plain tuning:cpu size:3 shape:1x1x49155",
 )
 """More columns, rows, channels or taps than 16 bits hold, where a fixed build counts in 32 bits."""
