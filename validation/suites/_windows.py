@@ -91,9 +91,12 @@ long_sums = make("shape", [(2, 4, 64, 128), (1, 5, 90, 92), (1, 4, 16411)]) * wh
 
 vast_windows = make("shape", [(2, 4, 3, 4), (1, 5, 6, 5)]) * rows(
     {"window": (2 * height + 1, 2 * width + 1), "padding": (height, width), "stride": 2}
-    for height, width in [(150, 130), (20_000, 1), (1, 40_000), (3000, 2100), (40_000, 33_000)]
+    for height, width in [(150, 130), (20_000, 1), (1, 40_000)]
 )
-"""Nearly all padding. Where that counts, divisors pass 16, 24 and 32 bits at the cost of a few taps."""
+"""Nearly all padding. Where that counts, divisors pass 16 bits.
+
+None is larger, since a right target may pad its input in full, or visit every tap.
+"""
 
 empty_windows = rows(
     [
