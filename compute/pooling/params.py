@@ -69,15 +69,19 @@ def plan_params(problem: PoolingProblem, shape: Shape) -> tuple[Params, Chain]:
 def common_defines(problem: PoolingProblem) -> dict[str, object]:
     if problem.info.kind is PoolKind.MAX:
         return {"SELECTS": 1}
-    dtype = problem.src.dtype
-    fits_int = dtype.size == 1 and problem.taps <= _INT_SUM_TAPS
-    return {"SELECTS": 0, "ACC": "float" if dtype.is_float else "int" if fits_int else "long"}
+    integer = "long" if _sums_in_long(problem) else "int"
+    return {"SELECTS": 0, "ACC": "float" if problem.src.dtype.is_float else integer}
 
 
 def accumulator_size(problem: PoolingProblem) -> int:
     if problem.info.kind is PoolKind.MAX:
         return problem.src.dtype.size
-    return 8 if common_defines(problem)["ACC"] == "long" else 4
+    return 8 if _sums_in_long(problem) else 4
+
+
+def _sums_in_long(problem: PoolingProblem) -> bool:
+    dtype = problem.src.dtype
+    return not dtype.is_float and (dtype.size > 1 or problem.taps > _INT_SUM_TAPS)
 
 
 def reach(problem: PoolingProblem) -> int:
