@@ -14,9 +14,10 @@ typedef struct {
 // The last vector of a row or pixel has `leftover` lanes, if that is not 0. They start at `first_kept`,
 // because that vector may have moved back to overlap the one before it and stay inside the pixel.
 // An item that sweeps takes a `run` of columns, and a `bunch` of channel vectors in each; see walk.h.
+// Rows of nhwc may count as one channel's, with `pixel` columns to each pixel; otherwise that is 1.
 typedef struct {
     index_t inner, columns, tiles, depth, outer, items;
-    index_t tile, channels, height, width, leftover, first_kept, run, bunch;
+    index_t tile, channels, height, width, leftover, first_kept, run, bunch, pixel;
 } Grid;
 
 // The output in lane 0.

@@ -29,6 +29,9 @@ FUNCTION V(float) load_operand(const Output *out, const Place *at, int broadcast
     if (broadcast == PER_ELEMENT)
         return AS(V(float), load_uint(array, &out->result->operand, out, at));
 #if ALONG_ROW
+    // Such an array repeats the channels, for a vector that starts at any of them.
+    if (out->grid->pixel > 1)
+        return AS(V(float), LOAD(global, LANES, uint, array + (uindex_t)at->x % out->grid->pixel));
     return (V(float))as_float(array[at->c]);
 #else
     if (out->result->aligned && out->grid->first_kept == 0)
@@ -59,12 +62,12 @@ FUNCTION V(float) apply_post_ops(const Output *out, const Place *at, V(float) x)
         case STEP_MULTIPLY:
             x *= y;
             break;
-        // fmin and fmax would drop a NaN.
+        // fmin and fmax would drop a NaN. The operand is tested for one, since it is mostly a constant.
         case STEP_MIN:
-            x = x < y || is_nan(out->result, x) ? x : y;
+            x = y < x || is_nan(out->result, y) ? y : x;
             break;
         case STEP_MAX:
-            x = x > y || is_nan(out->result, x) ? x : y;
+            x = y > x || is_nan(out->result, y) ? y : x;
             break;
         case STEP_LEAK:
             x = x > 0.0f ? x : x * y;

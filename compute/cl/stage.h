@@ -11,8 +11,9 @@
 
 #define STAGE_CHUNK 16
 
+// The work items of a group. The first one's output is at row `y`, and at byte `start` of the destination.
 typedef struct {
-    index_t first, count;
+    index_t first, count, y, start;
 } Share;
 
 FUNCTION index_t chunk_above(index_t byte)
@@ -29,27 +30,23 @@ FUNCTION index_t chunk_above(index_t byte)
 #define READ_AHEAD(src, view, grid, item)
 #endif
 
-// The work items of a group.
-FUNCTION Share share_of_band(const Staging *staging, const Grid *grid, index_t group)
-{
-    uindex_t band = group;
-    const index_t before = take_digit(&band, staging->groups) * staging->share;
-    const index_t first = band * staging->band + before;
-    const Share share = {first, lesser(lesser(staging->share, staging->band - before), grid->items - first)};
-    return share;
-}
-
 FUNCTION index_t byte_of_item(Place *at, const Output *out, index_t item)
 {
     place_item(at, out->grid, item);
     return lane_offset(&out->result->dst, at, 0) * size_of(out->result->type);
 }
 
-// The byte of the destination that the stage starts with.
-FUNCTION index_t stage_origin(const Output *out, Share share)
+FUNCTION Share share_of_band(const Output *out, index_t group)
 {
+    const Staging *staging = &out->result->staging;
+    uindex_t band = group;
+    const index_t before = take_digit(&band, staging->groups) * staging->share;
+    const index_t first = band * staging->band + before;
+    const index_t count = lesser(lesser(staging->share, staging->band - before), out->grid->items - first);
     Place at;
-    return byte_of_item(&at, out, share.first) & -STAGE_CHUNK;
+    const index_t start = byte_of_item(&at, out, first);
+    const Share share = {first, count, at.y, start};
+    return share;
 }
 
 FUNCTION void write_stage(const Output *out, Share share, int id, int group)
@@ -57,10 +54,10 @@ FUNCTION void write_stage(const Output *out, Share share, int id, int group)
     const Staging *staging = &out->result->staging;
     const int size = size_of(out->result->type);
     const bool narrow = staging->groups == 1;
-    Place at, next;
-    const index_t start = byte_of_item(&at, out, share.first);
+    Place next;
+    const index_t start = share.start;
     const index_t length = narrow ? byte_of_item(&next, out, share.first + share.count) - start : share.count * size;
-    const index_t runs = narrow ? 1 : lesser(out->grid->tile, out->grid->height - at.y);
+    const index_t runs = narrow ? 1 : lesser(out->grid->tile, out->grid->height - share.y);
     const index_t row = out->result->dst.y * size;
 
     NO_UNROLL for (index_t i = id; i < runs * staging->chunks; i += group) {

@@ -10,7 +10,7 @@ import numpy as np
 
 from clvet.compute import post_ops as ops
 from clvet.compute.dtypes import Array, to_float32
-from clvet.compute.planning.layout import ceil_div
+from clvet.compute.integers import ceil_div
 from clvet.compute.storage import pack
 from clvet.compute.tensor_info import TensorInfo
 
@@ -46,11 +46,16 @@ def float_bits(value: float) -> int:
 
 
 def lower(
-    post_ops: Sequence[ops.PostOp], operand_info: TensorInfo, dst_scale: float, largest: float
+    post_ops: Sequence[ops.PostOp],
+    operand_info: TensorInfo,
+    dst_scale: float,
+    largest: float,
+    *,
+    repeats: bool = False,
 ) -> Chain:
     """From a real result, at most `largest` in magnitude, to the destination's units.
 
-    Per-element operands lie as in `operand_info`.
+    Per-element operands lie as in `operand_info`. A per-channel one that `repeats` has one more vector.
     """
     if not post_ops and dst_scale == 1:
         return Chain((), None, largest < _SAFE)
@@ -70,7 +75,7 @@ def lower(
             continue
         if values.size == values.shape[1]:
             table += (action, _PER_CHANNEL, used)
-            arrays[used] = values.ravel()
+            arrays[used] = np.resize(values, values.size + repeats * _OPERAND_UNIT)
         else:
             table += (action, _PER_ELEMENT, used)
             arrays[used] = pack(np.broadcast_to(values, operand_info.shape), operand_info)

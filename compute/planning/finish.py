@@ -62,10 +62,11 @@ def plan_result(
     if post_ops and post_ops[-1] == Relu() and not dst.dtype.is_float and dst_zero == dst.dtype.lowest:
         # Saturation does the same.
         post_ops = post_ops[:-1]
-    chain = lower(post_ops, operand, dst_scale, largest)
+    pixel = shape.grid.pixel
+    chain = lower(post_ops, operand, dst_scale, largest, repeats=pixel > 1)
     result = Result(
-        dst=View.of(dst),
-        operand=View.of(operand),
+        dst=View.of(dst, pixel),
+        operand=View.of(operand, pixel),
         staging=shape.staging,
         type=TYPE_CODES[dst.dtype],
         route=route,

@@ -12,7 +12,7 @@ from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Buffer, Launch
 from clvet.compute.layouts import BLOCKED_LAYOUTS, Layout
 from clvet.compute.planning.chain import Chain
-from clvet.compute.planning.shape import PORTABLE_LANES, Shape, takes_channel_vectors
+from clvet.compute.planning.shape import PORTABLE_LANES, Shape, group_size, takes_channel_vectors
 from clvet.compute.problem import Problem
 from clvet.compute.rules import Rule
 from clvet.compute.tuning import Build, Setting, Tuning
@@ -67,11 +67,11 @@ def launch(
     params: tuple[Any, ...],
     chain: Chain,
     reach: int,
-    groups: int,
-    group: int,
 ) -> Launch:
     """`params` is nested tuples of integers, as the C struct is. `reach` bounds the positions computed."""
     numbers = _flatten(params, [])
+    group = shape.group or group_size(setting)
+    groups = shape.count_groups(group)
     chain_size = 0 if chain.buffer is None else chain.buffer.size
     # A stage counts the destination in bytes.
     dst_size = problem.dst.nbytes if shape.stage else problem.dst.storage_size

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from clvet.compute.integers import ceil_div, even_part, floor_power_of_two
 from clvet.compute.layouts import Layout
 from clvet.compute.tensor_info import TensorInfo
 
@@ -21,11 +22,12 @@ class View(NamedTuple):
     storage: int
 
     @classmethod
-    def of(cls, info: TensorInfo) -> "View":
+    def of(cls, info: TensorInfo, pixel: int = 1) -> "View":
+        """With so many columns to each `pixel`, as in `Grid`."""
         n, block, *spatial = info.strides
         z, y, x = [0] * (3 - info.rank) + spatial
         shift = info.layout.block.bit_length() - 1
-        return cls(info.offset, n, block, z, y, x, shift, info.first_lane, info.storage_size)
+        return cls(info.offset, n, block, z, y, x // pixel, shift, info.first_lane, info.storage_size)
 
 
 class Grid(NamedTuple):
@@ -43,6 +45,7 @@ class Grid(NamedTuple):
     first_kept: int
     run: int = 1
     bunch: int = 1
+    pixel: int = 1
 
     @classmethod
     def over_channels(cls, src: TensorInfo, dst: TensorInfo, lanes: int = 1) -> "Grid":
@@ -58,7 +61,11 @@ class Grid(NamedTuple):
 
     @classmethod
     def over_columns(cls, dst: TensorInfo, lanes: int) -> "Grid":
-        return cls.of(dst, 1, ceil_div(dst.shape[-1], lanes), dst.shape[1], dst.shape[-1] % lanes)
+        """Items of `lanes` neighbouring elements of a row, which in nhwc holds every channel."""
+        pixel = row_pixel(dst)
+        channels, width = dst.shape[1] // pixel, dst.shape[-1] * pixel
+        grid = cls.of(dst, 1, ceil_div(width, lanes), channels, width % lanes)
+        return grid._replace(channels=channels, width=width, pixel=pixel)
 
     @classmethod
     def of(
@@ -100,19 +107,6 @@ class Staging(NamedTuple):
         return cls(row, ceil_div(row, share), share, share * size // STAGE_CHUNK, gap)
 
 
-def even_part(whole: int, most: int) -> int:
-    """The size of the fewest parts of at `most` that make up `whole`, as nearly equal as can be."""
-    return ceil_div(whole, ceil_div(whole, most))
-
-
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
-
-
-def floor_power_of_two(number: int) -> int:
-    return 1 << max(number, 1).bit_length() - 1
-
-
 def is_dense(info: TensorInfo) -> bool:
     """Whether the elements are rows in one piece of memory, with nothing between them."""
     return info.layout in (Layout.NCHW, Layout.NHWC) and info.strides[0] * info.shape[0] == info.size
@@ -133,6 +127,18 @@ def channel_alignment(info: TensorInfo) -> int:
     return math.gcd(info.offset, info.first_lane, n, block, *spatial)
 
 
+def has_whole_rows(info: TensorInfo) -> bool:
+    """Whether each row of nchw or nhwc is one piece of memory, which a view of nhwc's channels is not."""
+    return info.strides[-1] == row_pixel(info)
+
+
+def row_pixel(info: TensorInfo) -> int:
+    """The elements that each pixel has in a row of nchw or nhwc."""
+    return info.shape[1] if info.layout is Layout.NHWC else 1
+
+
 def row_alignment(info: TensorInfo) -> int:
-    """A number of elements that divides the offset of every row, and its length, in nchw."""
-    return math.gcd(info.offset, *info.strides[:-1], info.shape[-1])
+    """A number of elements that divides the offset of every whole row, and its length."""
+    n, channel, *spatial = info.strides
+    between = (n, *spatial[:-1]) if info.layout is Layout.NHWC else (n, channel, *spatial[:-1])
+    return math.gcd(info.offset, *between, info.shape[-1] * row_pixel(info))

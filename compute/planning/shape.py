@@ -2,24 +2,17 @@
 
 from typing import NamedTuple
 
-from clvet.compute.planning.layout import (
-    Grid,
-    Staging,
-    ceil_div,
-    channel_alignment,
-    channel_room,
-    floor_power_of_two,
-    row_alignment,
-)
+from clvet.compute.integers import ceil_div, floor_power_of_two
+from clvet.compute.planning.layout import Grid, Staging, channel_alignment, channel_room, row_alignment
 from clvet.compute.problem import Problem
 from clvet.compute.tuning import Setting, Tuning
 
-PORTABLE_LANES = 4
+PORTABLE_LANES, MOST_LANES = 4, 16
 
 
 class Profile(NamedTuple):
     vector_bytes: int
-    """Of the source's type. No vector has more than 16 lanes."""
+    """Of the source's type."""
     group: int
 
 
@@ -40,6 +33,8 @@ class Shape(NamedTuple):
     dst_aligned: bool = False
     group: int = 0
     """Work items in a group, if not the tuning's usual number."""
+    team: int = 1
+    """Work items that share one of the grid's items."""
     chunk: int = 0
     """Elements in each load of a row's span, if the lanes share one."""
     sweeps: bool = False
@@ -48,10 +43,10 @@ class Shape(NamedTuple):
     stage: int = 0
     """These four are those of walk.h and stage.h."""
 
-    def count_groups(self, items_each: int) -> int:
+    def count_groups(self, group: int) -> int:
         if self.stage:
             return ceil_div(self.grid.items, self.staging.band) * self.staging.groups
-        return ceil_div(self.grid.items, items_each)
+        return ceil_div(self.grid.items, group // self.team)
 
 
 def group_size(setting: Setting) -> int:
@@ -59,7 +54,7 @@ def group_size(setting: Setting) -> int:
 
 
 def widest_lanes(setting: Setting, element_size: int) -> int:
-    return min(16, PROFILES[setting.tuning].vector_bytes // element_size) or PORTABLE_LANES
+    return min(MOST_LANES, PROFILES[setting.tuning].vector_bytes // element_size) or PORTABLE_LANES
 
 
 def one_each(problem: Problem) -> Shape:
@@ -70,18 +65,18 @@ def takes_channel_vectors(problem: Problem) -> bool:
     return min(channel_room(problem.src), channel_room(problem.dst)) >= PORTABLE_LANES
 
 
-def over_channels(problem: Problem, setting: Setting, *, unaligned: int = 1) -> Shape:
-    """Vectors of channels. A GPU takes only `unaligned` lanes where vectors cannot be aligned."""
+def over_channels(problem: Problem, setting: Setting, *, unaligned: int = 1, most: int = MOST_LANES) -> Shape:
+    """Vectors of at `most` so many channels. Where they cannot be aligned, a GPU takes `unaligned` lanes."""
     src, dst = problem.src, problem.dst
-    lanes = min(widest_lanes(setting, src.dtype.size), channel_room(src), channel_room(dst))
+    lanes = min(widest_lanes(setting, src.dtype.size), channel_room(src), channel_room(dst), most)
     if setting.tuning is Tuning.GPU:
         lanes = _gpu_lanes(lanes, channel_alignment(src), unaligned)
     src_aligned, dst_aligned = (_aligned(setting, channel_alignment(t), lanes) for t in (src, dst))
     return Shape(Grid.over_channels(src, dst, lanes), lanes, False, src_aligned, dst_aligned)
 
 
-def over_columns(problem: Problem, setting: Setting, *, unaligned: int = 1, most: int = 16) -> Shape:
-    """Vectors of at `most` so many columns of nchw."""
+def over_columns(problem: Problem, setting: Setting, *, unaligned: int = 1, most: int = MOST_LANES) -> Shape:
+    """Vectors of at `most` so many neighbours in a row."""
     dst = problem.dst
     lanes = min(widest_lanes(setting, problem.src.dtype.size), most)
     if setting.tuning is Tuning.GPU:

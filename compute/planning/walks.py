@@ -1,6 +1,7 @@
 """Deals an untiled shape's vectors into tiles, in one of the orders of walk.h and stage.h."""
 
-from clvet.compute.planning.layout import STAGE_CHUNK, Grid, Staging, ceil_div, even_part
+from clvet.compute.integers import ceil_div, even_part
+from clvet.compute.planning.layout import STAGE_CHUNK, Grid, Staging
 from clvet.compute.planning.shape import Shape
 from clvet.compute.problem import Problem
 from clvet.compute.tuning import Build, Setting, Tuning

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clvet.compute.dtypes import Array
+from clvet.compute.integers import ceil_div
 from clvet.compute.pooling.info import Rounding
 
 _CHUNK = 2**20
@@ -32,9 +33,14 @@ class Axis(NamedTuple):
         room = self.size + self.begin + self.end - self.span
         if self.rounding is Rounding.FLOOR:
             return room // self.stride + 1
-        last = -(-room // self.stride)
+        last = ceil_div(room, self.stride)
         dropped = self.rounding is Rounding.CEIL and last * self.stride >= self.size + self.begin
         return last if dropped else last + 1
+
+    def interleaved(self, channels: int) -> "Axis":
+        """The axis over the elements of a row whose pixels have so many channels. Needs a stride of 1."""
+        size, begin, end, dilation = (n * channels for n in (self.size, self.begin, self.end, self.dilation))
+        return self._replace(size=size, begin=begin, end=end, dilation=dilation)
 
     def counted(self, padding: bool) -> tuple[int, int]:
         """The positions that a divisor counts, as a half-open range."""
@@ -55,7 +61,7 @@ def tap_range(axis: Axis, padding: bool = False) -> tuple[int, int]:
 
 def _telling_outputs(axis: Axis, low: int, high: int) -> Iterator[Array]:
     """The outputs whose windows cross an edge, and one that does not: all of those count the same."""
-    head = min(axis.outputs, -(-(low + axis.begin) // axis.stride) + 1)
+    head = min(axis.outputs, ceil_div(low + axis.begin, axis.stride) + 1)
     tail = max(head, (high + axis.begin - axis.span) // axis.stride)
     for first, stop in ((0, head), (tail, axis.outputs)):
         for chunk in range(first, stop, _CHUNK):

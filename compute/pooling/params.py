@@ -10,7 +10,7 @@ from clvet.compute.dtypes import UNQUANTIZED, DType
 from clvet.compute.planning.chain import Chain, float_bits
 from clvet.compute.planning.finish import Result, Route, plan_result
 from clvet.compute.planning.layout import Grid, View
-from clvet.compute.planning.shape import Shape
+from clvet.compute.planning.shape import MOST_LANES, Shape
 from clvet.compute.pooling.geometry import Axis, tap_range
 from clvet.compute.pooling.info import PoolKind
 from clvet.compute.pooling.problem import PoolingProblem
@@ -48,9 +48,10 @@ def plan_params(problem: PoolingProblem, shape: Shape) -> tuple[Params, Chain]:
     has_empty = selects and problem.has_empty_window
     result, chain = plan_result(problem, shape, selects, has_empty)
     counts_padding = not selects and not info.exclude_padding
+    z, y, x = problem.zyx
     params = Params(
-        src=View.of(problem.src),
-        zyx=tuple(_axis(axis, counts_padding) for axis in problem.zyx),
+        src=View.of(problem.src, shape.grid.pixel),
+        zyx=tuple(_axis(axis, counts_padding) for axis in (z, y, x.interleaved(shape.grid.pixel))),
         grid=shape.grid,
         result=result,
         squares=info.kind is PoolKind.L2,
@@ -62,6 +63,7 @@ def plan_params(problem: PoolingProblem, shape: Shape) -> tuple[Params, Chain]:
         few_taps=problem.taps <= _FEW_TAPS,
         indexed=info.return_indices,
         aligned=shape.src_aligned,
+        team=shape.team,
     )
     return params, chain
 
@@ -87,7 +89,7 @@ def _sums_in_long(problem: PoolingProblem) -> bool:
 def reach(problem: PoolingProblem) -> int:
     """A bound on the offsets computed, those of taps in padding and of lanes past a row included."""
     strides = problem.src.strides[2:]
-    ends = ((axis.outputs + 16) * axis.stride + axis.span + axis.begin for axis in problem.axes)
+    ends = ((axis.outputs + MOST_LANES) * axis.stride + axis.span + axis.begin for axis in problem.axes)
     return max(problem.taps, sum(end * stride for end, stride in zip(ends, strides, strict=True)))
 
 

@@ -23,5 +23,5 @@ kernel void pool_plain(POOLING_ARGUMENTS)
 
     finish_window(&p, &out, &at, outcome(&p, scan.acc, z.count * y.count * x.count), counted_columns(&p, &at));
     if (p.indexed)
-        store_index(&p, indices, &at, scan.index);
+        store_indices(&p, indices, &at, scan.index);
 }

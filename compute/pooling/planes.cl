@@ -36,7 +36,7 @@ FUNCTION lanes_t lanes_between(lanes_t inside, lanes_t outside, int from, int to
 #endif
 }
 
-kernel void pool_planes(POOLING_ARGUMENTS)
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void pool_planes(POOLING_ARGUMENTS)
 {
     local ACC parts[GROUP];
     const Params p = PARAMS(given);

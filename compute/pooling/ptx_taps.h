@@ -18,7 +18,7 @@ FUNCTION void open_row(Row *row, const Params *p, global const SRC *src, const P
                        bool on_data)
 {
     const index_t lead = -p->x.begin & (CHUNK - 1);
-    const index_t first = at->x * p->x.stride - p->x.begin - lead;
+    const index_t first = tap_position(&p->x, at->x, 0) - lead;
     UNROLL_ALWAYS for (int i = 0; i < SPAN_CHUNKS * CHUNK_WORDS; ++i)
         row->word[i] = neutral_word(p);
     UNROLL_ALWAYS for (int i = 0; i < SPAN_CHUNKS; ++i)
@@ -48,7 +48,7 @@ FUNCTION lanes_t row_tap(const Row *row, const Params *p, global const SRC *src,
 
 FUNCTION lanes_t row_tap(const Row *row, const Params *p, global const SRC *src, const Place *at, index_t k)
 {
-    const index_t x = at->x * p->x.stride - p->x.begin + k * p->x.dilation;
+    const index_t x = tap_position(&p->x, at->x, k);
     Words tap;
     UNROLL_ALWAYS for (int i = 0; i < WORD_COUNT; ++i)
         tap.word[i] = neutral_word(p);

@@ -5,7 +5,7 @@
 //   GROUP  work items in a group, a multiple of the team
 #include "scan.h"
 
-kernel void pool_reduce(POOLING_ARGUMENTS)
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void pool_reduce(POOLING_ARGUMENTS)
 {
     local acc_t parts[GROUP];
     local long part_indices[GROUP];
@@ -45,6 +45,6 @@ kernel void pool_reduce(POOLING_ARGUMENTS)
     if (active && member == 0) {
         finish_window(&p, &out, &at, outcome(&p, scan.acc, taps), counted_columns(&p, &at));
         if (p.indexed)
-            store_index(&p, indices, &at, scan.index);
+            store_indices(&p, indices, &at, scan.index);
     }
 }

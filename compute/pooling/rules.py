@@ -1,6 +1,9 @@
 """The rules of the shipped pooling kernels, beyond those of the operator."""
 
+from clvet.compute.destination import MAX_EXTENT
+from clvet.compute.planning.layout import has_whole_rows, row_pixel
 from clvet.compute.planning.shape import PORTABLE_LANES
+from clvet.compute.pooling.geometry import Axis
 from clvet.compute.pooling.info import PoolKind, Rounding
 from clvet.compute.pooling.problem import PoolingProblem
 from clvet.compute.rules import Rule
@@ -52,10 +55,34 @@ FIXED_DIVISOR: tuple[PoolingRule, ...] = (
     ),
 )
 
+
+def row_axis(problem: PoolingProblem) -> Axis:
+    """The last axis, over the elements of a row."""
+    return problem.axes[-1].interleaved(row_pixel(problem.src))
+
+
 ROW_SPAN: PoolingRule = Rule(
     "row-span",
-    lambda p: (PORTABLE_LANES - 1) * p.axes[-1].stride + p.axes[-1].span > MAX_SPAN,
-    f"{PORTABLE_LANES} neighbouring windows must span at most {MAX_SPAN} columns; use another kernel",
+    lambda p: (PORTABLE_LANES - 1) * p.axes[-1].stride + row_axis(p).span > MAX_SPAN,
+    f"{PORTABLE_LANES} neighbouring windows must span at most {MAX_SPAN} elements; use another kernel",
+)
+
+INTERLEAVED: tuple[PoolingRule, ...] = (
+    Rule(
+        "interleaved-view",
+        lambda p: not (has_whole_rows(p.src) and has_whole_rows(p.dst)),
+        "takes whole rows, which a view of some channels of nhwc is not; use another kernel",
+    ),
+    Rule(
+        "interleaved-stride",
+        lambda p: p.axes[-1].stride > 1,
+        "needs a stride of 1 along the row; use another kernel",
+    ),
+    Rule(
+        "interleaved-row-length",
+        lambda p: (x := row_axis(p)).size + x.begin + x.end > MAX_EXTENT,
+        "takes padded rows of at most 2^30 elements; use another kernel",
+    ),
 )
 
 NARROW_DEPTH: PoolingRule = Rule(

@@ -1,6 +1,7 @@
 // Visits a window's taps on data one by one, and keeps where the first maximum lies.
 #pragma once
 #include "accumulate.h"
+#include "indices.h"
 
 typedef struct {
     acc_t acc;
@@ -38,13 +39,4 @@ FUNCTION Scan scan_tap(const Params *p, global const SRC *src, const Place *at, 
 #endif
     const Scan scan = {widen(p, lanes), ((long)z * p->y.size + y) * p->x.size + x};
     return scan;
-}
-
-// Indices are dense, in the destination's layout, as a per-element operand is.
-FUNCTION void store_index(const Params *p, global long *indices, const Place *at, long index)
-{
-    indices[lane_offset(&p->result.operand, at, 0)] = index;
-    if (at->c == p->grid.channels - 1)
-        for (int lane = 1; (at->c + lane) % (1 << p->result.operand.block_shift) != 0; ++lane)
-            indices[lane_offset(&p->result.operand, at, lane)] = 0;
 }

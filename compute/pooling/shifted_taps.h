@@ -10,9 +10,17 @@
 #define EVEN_LANES(a, b) shuffle2(a, b, TO_S(UNSIGNED, LANE_IDS(LANES) * 2))
 #endif
 
-// Not inlined: it serves wide strides and the two ends of the buffer, and would swell every tap.
-static __attribute__((noinline, cold)) lanes_t gather(global const SRC *src, index_t offset, index_t stride,
-                                                      index_t storage)
+// These two are not inlined, since they would swell every tap.
+static __attribute__((noinline)) lanes_t gather(global const SRC *from, index_t stride)
+{
+    SRC lanes[LANES];
+    UNROLL for (int lane = 0; lane < LANES; ++lane)
+        lanes[lane] = from[lane * stride];
+    return LOAD(private, LANES, SRC, lanes);
+}
+
+static __attribute__((noinline, cold)) lanes_t gather_clipped(global const SRC *src, index_t offset, index_t stride,
+                                                              index_t storage)
 {
     SRC lanes[LANES];
     for (int lane = 0; lane < LANES; ++lane)
@@ -24,11 +32,13 @@ FUNCTION lanes_t row_tap(const Row *row, const Params *p, global const SRC *src,
 {
     if (!row->on_data)
         return neutral_lanes(p);
-    const index_t x = at->x * p->x.stride - p->x.begin + k * p->x.dilation;
+    const index_t x = tap_position(&p->x, at->x, k);
     const index_t offset = row->offset + x;
     lanes_t lanes;
-    if (p->x.stride > 2 || !within(offset, greater(p->src.storage - LANES * p->x.stride + 1, 0)))
-        lanes = gather(src, offset, p->x.stride, p->src.storage);
+    if (!within(offset, greater(p->src.storage - LANES * p->x.stride + 1, 0)))
+        lanes = gather_clipped(src, offset, p->x.stride, p->src.storage);
+    else if (p->x.stride > 2)
+        lanes = gather(src + offset, p->x.stride);
     else if (p->x.stride == 2)
         lanes = EVEN_LANES(load_lanes(src + offset, false), load_lanes(src + offset + LANES, false));
     else

@@ -23,7 +23,7 @@ FUNCTION index_t span_lead(const Params *p)
 FUNCTION void open_row(Row *row, const Params *p, global const SRC *src, const Place *at, index_t offset,
                        bool on_data)
 {
-    const index_t first = at->x * p->x.stride - p->x.begin - span_lead(p);
+    const index_t first = tap_position(&p->x, at->x, 0) - span_lead(p);
     const index_t length = span_lead(p) + (LANES - 1) * p->x.stride + (p->x.window - 1) * p->x.dilation + 1;
     if (p->aligned) {
         UNROLL for (index_t i = 0; i * CHUNK < length; ++i) {

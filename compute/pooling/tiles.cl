@@ -21,13 +21,16 @@
 #elif defined(PTX_TAPS)
 #include "ptx_taps.h"
 #endif
+#if SELECTS
+#include "first_maximum.h"
+#endif
 
 // The taps of input row y, through the window's depth, joined to `acc` if `continues`.
 FUNCTION acc_t join_row(const Params *p, global const SRC *src, const Place *at, index_t y, acc_t acc,
                         bool continues)
 {
     UNROLL for (index_t i = 0; i < p->z.window; ++i) {
-        const index_t z = at->z * p->z.stride - p->z.begin + i * p->z.dilation;
+        const index_t z = tap_position(&p->z, at->z, i);
         const bool on_data = on_axis(&p->z, z) && on_axis(&p->y, y);
         Row row;
         open_row(&row, p, src, at, offset_of(&p->src, at->n, at->c, z, y, 0), on_data);
@@ -48,7 +51,7 @@ FUNCTION void keep_first_rows(const Params *p, global const SRC *src, const Plac
 {
     const acc_t unused = widen(p, neutral_lanes(p));
     UNROLL for (index_t j = 0; j < p->kept; ++j)
-        kept->rows[j] = join_row(p, src, at, at->y * p->y.stride - p->y.begin + j, unused, false);
+        kept->rows[j] = join_row(p, src, at, tap_position(&p->y, at->y, j), unused, false);
 }
 
 FUNCTION acc_t join_window(const Params *p, global const SRC *src, const Place *at, CARRIED Kept *kept)
@@ -57,7 +60,7 @@ FUNCTION acc_t join_window(const Params *p, global const SRC *src, const Place *
     UNROLL for (index_t j = 0; j < p->y.window; ++j) {
         // A narrow sum runs on through each row, to stay in window order.
         const bool continues = p->narrow && j > 0;
-        const index_t y = at->y * p->y.stride - p->y.begin + j * p->y.dilation;
+        const index_t y = tap_position(&p->y, at->y, j);
         const acc_t row = j < p->kept ? kept->rows[j] : join_row(p, src, at, y, acc, continues);
         acc = j == 0 || continues ? row : combine(p, acc, row);
         if (p->kept > 0 && j >= p->y.stride)
@@ -75,7 +78,7 @@ FUNCTION bool never_padded(const Params *p, index_t t)
 
 // Always inlined: PoCL 3.0 gives all its threads one copy of a local array that a call is given whole.
 static __attribute__((always_inline)) void walk(const Params *p, global const SRC *src, const Output *out,
-                                                const Place *first, CARRIED Kept *kept)
+                                                global long *indices, const Place *first, CARRIED Kept *kept)
 {
     const Grid *grid = &p->grid;
     const index_t taps = p->z.window * p->y.window * p->x.window;
@@ -91,6 +94,10 @@ static __attribute__((always_inline)) void walk(const Params *p, global const SR
         FOR_COLUMNS(grid, first) FOR_VECTORS(grid, first, &at) {
             const acc_t acc = join_window(&row, src, &at, kept + SLOT);
             finish_window(&row, out, &at, outcome(p, acc, taps), counted_columns(p, &at));
+#if SELECTS
+            if (p->indexed)
+                store_indices(p, indices, &at, first_maximum(p, src, &at, outcome(p, acc, taps)));
+#endif
         }
     }
 }
@@ -104,17 +111,17 @@ kernel void pool_tiles(POOLING_ARGUMENTS)
 #if STAGE
     local uint4 stage[STAGE / STAGE_CHUNK];
     const int id = get_local_id(0);
-    const Share share = share_of_band(&p.result.staging, &p.grid, get_group_id(0));
+    const Share share = share_of_band(&out, get_group_id(0));
     READ_AHEAD(src, p.src, p.grid, share.first + id);
     // PoCL 3.0 crashes on a call that is given this array itself.
     out.stage = (local uchar *)stage;
-    out.origin = stage_origin(&out, share);
+    out.origin = share.start & -STAGE_CHUNK;
     if (id < share.count && place_item(&first, &p.grid, share.first + id))
-        walk(&p, src, &out, &first, kept);
+        walk(&p, src, &out, indices, &first, kept);
     barrier(CLK_LOCAL_MEM_FENCE);
     write_stage(&out, share, id, get_local_size(0));
 #else
     if (place_item(&first, &p.grid, work_item()))
-        walk(&p, src, &out, &first, kept);
+        walk(&p, src, &out, indices, &first, kept);
 #endif
 }

@@ -30,6 +30,11 @@ FUNCTION bool on_axis(const Axis *axis, index_t position)
     return !axis->padded || within(position, axis->size);
 }
 
+FUNCTION index_t tap_position(const Axis *axis, index_t output, index_t tap)
+{
+    return output * axis->stride - axis->begin + tap * axis->dilation;
+}
+
 // The taps of one window on one axis that lie in a range: `count` of them, the first at `position`.
 typedef struct {
     index_t position, count;
@@ -37,7 +42,7 @@ typedef struct {
 
 FUNCTION Taps taps_between(const Axis *axis, index_t output, index_t low, index_t high)
 {
-    const index_t start = output * axis->stride - axis->begin;
+    const index_t start = tap_position(axis, output, 0);
     const index_t first = lesser(ceil_div(greater(low - start, 0), axis->dilation), axis->window);
     const index_t stop = lesser(ceil_div(greater(high - start, 0), axis->dilation), axis->window);
     const Taps taps = {start + first * axis->dilation, stop - first};

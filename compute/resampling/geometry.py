@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from clvet.compute.integers import ceil_div
 from clvet.compute.resampling.info import Coordinates, Nearest
 
 
@@ -45,7 +46,7 @@ class Axis(NamedTuple):
     @property
     def radius(self) -> int:
         """The inputs on each side of a position that can have weight."""
-        return -(-self.width // self.per)
+        return ceil_div(self.width, self.per)
 
     @property
     def period(self) -> int:

@@ -3,15 +3,21 @@
 from collections.abc import Mapping, Sequence
 
 from clvet.compute.dtypes import DType
+from clvet.compute.integers import ceil_div, even_part
 from clvet.compute.kernel import Kernel
 from clvet.compute.launch import DST, SRC, Launch
 from clvet.compute.layouts import Layout
 from clvet.compute.planning import shape as shapes
 from clvet.compute.planning import walks
 from clvet.compute.planning.finish import plan_result
-from clvet.compute.planning.launching import CHANNEL_LAYOUTS, CHANNEL_VECTORS, fused_claims, launch
-from clvet.compute.planning.layout import Grid, View, ceil_div, even_part
-from clvet.compute.planning.shape import Shape
+from clvet.compute.planning.launching import (
+    CHANNEL_LAYOUTS,
+    CHANNEL_VECTORS,
+    fused_claims,
+    launch,
+)
+from clvet.compute.planning.layout import Grid, View, has_whole_rows
+from clvet.compute.planning.shape import MOST_LANES, Shape
 from clvet.compute.resampling.geometry import Axis
 from clvet.compute.resampling.info import ResampleKind
 from clvet.compute.resampling.problem import ResampleProblem
@@ -20,13 +26,17 @@ from clvet.compute.tuning import Build, Setting, Tuning
 
 # Floats between the separable kernel's passes: at most half of the 32 KB that OpenCL promises.
 MAX_BLENDED = 4096
-_WIDEST_VECTOR = 16
 _UNROLLED_RADIUS = 16
 
 TWO_NEIGHBOURS: Rule[ResampleProblem] = Rule(
     "antialias-taps",
     lambda p: p.widens,
     "blends two neighbours an axis, but antialiased shrinking needs more; use the separable or plain kernel",
+)
+WHOLE_ROWS: Rule[ResampleProblem] = Rule(
+    "interleaved-view",
+    lambda p: not has_whole_rows(p.dst),
+    "writes whole rows, which a view of some channels of nhwc is not; use another kernel",
 )
 
 
@@ -42,10 +52,8 @@ class ResampleKernel(Kernel[ResampleProblem]):
         *,
         segment: tuple[int, int] = (0, 0),
     ) -> Sequence[Launch]:
-        """If the shape sets a `group` size, each of the grid's items is a whole work-group."""
         result, chain = plan_result(problem, shape, selects=not problem.blends)
         axes = tuple((a.size, a.step, a.start, a.unit, a.width, a.per) for a in problem.zyx)
-        size = shape.group or shapes.group_size(setting)
         return (
             launch(
                 self,
@@ -57,8 +65,6 @@ class ResampleKernel(Kernel[ResampleProblem]):
                 params=(View.of(problem.src), axes, shape.grid, result, shape.src_aligned, segment),
                 chain=chain,
                 reach=max(map(_reach, problem.axes)),
-                groups=shape.count_groups(1 if shape.group else size),
-                group=size,
             ),
         )
 
@@ -93,8 +99,13 @@ class Tiles(ResampleKernel):
             # Blending narrow types costs more arithmetic per byte, which a longer walk shares out.
             rows = 2 if not problem.blends else 8 if size == 1 else 4
             shape = walks.walked(shape, problem, setting, rows, period)
-        unrolls = setting.build is Build.FIXED and setting.tuning is Tuning.GPU
-        return self._launch(problem, setting, shape, {"UNROLLS_TILE": unrolls})
+        fixed = setting.build is Build.FIXED
+        defines = {
+            # An unrolled sweep of interleaved channels has no constant weights, and takes long to build.
+            "UNROLLS": fixed and not (shape.sweeps and shape.grid.pixel > 1 and problem.blends),
+            "UNROLLS_TILE": fixed and setting.tuning is Tuning.GPU,
+        }
+        return self._launch(problem, setting, shape, defines)
 
 
 class Channels(Tiles):
@@ -114,11 +125,20 @@ class Rows(Tiles):
 
     name = "rows"
     claims = fused_claims([Layout.NCHW])
-    rules = (TWO_NEIGHBOURS,)
+    rules: Sequence[Rule[ResampleProblem]] = (TWO_NEIGHBOURS,)
 
     def plan(self, problem: ResampleProblem, setting: Setting) -> Sequence[Launch]:
         shape = shapes.over_columns(problem, setting, unaligned=4 // problem.src.dtype.size)
         return self._walk(problem, setting, shape)
+
+
+class Interleaved(Rows):
+    """Vectors along the destination's rows: for nhwc images, whose pixels are shorter than a vector."""
+
+    name = "interleaved"
+    priority = 10
+    claims = fused_claims([Layout.NHWC], [Layout.NHWC, Layout.NCHW])
+    rules = (WHOLE_ROWS, TWO_NEIGHBOURS)
 
 
 class Separable(ResampleKernel):
@@ -156,12 +176,12 @@ class Separable(ResampleKernel):
         row_strides = (n, 0 if src.layout is Layout.NHWC else block, *spatial[:-1])
         aligned = all(number % lanes == 0 for number in (src.offset, src.storage_size, *row_strides))
         group = 1 if setting.tuning is Tuning.CPU else shapes.group_size(setting)
-        shape = Shape(grid, src_aligned=aligned and setting.tuning is not Tuning.CPU, group=group)
+        shape = Shape(grid, src_aligned=aligned and setting.tuning is not Tuning.CPU, group=group, team=group)
         if setting.build is Build.FIXED:
             room = _footprint(problem, segment)
         if group == 1:
             # For the zeros that finish_channels reads.
-            room += _WIDEST_VECTOR
+            room += MOST_LANES
         defines = {"SRC_LANES": lanes, "GROUP": group, "TILE": tile, "BLENDED": ceil_div(room, lanes) * lanes}
         defines["UNROLLS"] = setting.build is Build.FIXED and problem.axes[-1].radius <= _UNROLLED_RADIUS
         return self._launch(problem, setting, shape, defines, segment=(segment, channels))
@@ -173,7 +193,7 @@ def _tile_and_room(problem: ResampleProblem, setting: Setting) -> tuple[int, int
     On a GPU, sharing pays only where the first pass has few bytes to read.
     """
     if setting.tuning is Tuning.CPU:
-        tile, room = 8, walks.LOCAL_BYTES // 4 - 8 * _WIDEST_VECTOR
+        tile, room = 8, walks.LOCAL_BYTES // 4 - 8 * MOST_LANES
     else:
         tile, room = 2 if problem.src.dtype.size == 1 else 1, MAX_BLENDED
     return (tile, room // tile) if _footprint(problem, 1) <= room // tile else (1, MAX_BLENDED)
@@ -183,7 +203,7 @@ def _footprint(problem: ResampleProblem, outputs: int) -> int:
     """A bound on the elements of one input row that so many neighbouring outputs read, as whole vectors."""
     x = problem.axes[-1]
     pixels = min(x.size, ceil_div((outputs - 1) * x.step, x.unit) + 2 * x.radius)
-    return pixels * problem.src.strides[-1] + _WIDEST_VECTOR
+    return pixels * problem.src.strides[-1] + MOST_LANES
 
 
 def _longest_segment(problem: ResampleProblem, most: int, room: int) -> int:
@@ -196,8 +216,8 @@ def _longest_segment(problem: ResampleProblem, most: int, room: int) -> int:
 
 def _reach(axis: Axis) -> int:
     """A bound on the numerators of positions, and on the sums of weights."""
-    positions = (axis.outputs + 2 * _WIDEST_VECTOR) * axis.step + abs(axis.start) + axis.unit
+    positions = (axis.outputs + 2 * MOST_LANES) * axis.step + abs(axis.start) + axis.unit
     return max(positions, 2 * (axis.radius + 1) * axis.width * axis.unit)
 
 
-KERNELS = (Plain(), Channels(), Rows(), Separable())
+KERNELS = (Plain(), Channels(), Rows(), Separable(), Interleaved())

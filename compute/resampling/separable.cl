@@ -25,48 +25,36 @@ FUNCTION S(float) blendable(lanes_t lanes, index_t zero)
 #define blendable value_of
 #endif
 
-// The elements from `offset` of the input rows that have weight, blended.
-FUNCTION S(float) blend_down(const Params *p, global const SRC *src, const Triangle *z, const Triangle *y,
-                             index_t offset, bool last)
-{
-    const float inverse = WEIGHT_SCALE / y->total;
-    S(float) volume = 0.0f;
-    for (index_t i = 0; i < z->count; ++i) {
-        S(float) plane = 0.0f;
-        for (index_t j = 0; j < y->count; ++j) {
-            const index_t from = offset + i * p->src.z + j * p->src.y;
-            const lanes_t lanes = last ? load_clipped(src, &p->src, from, false) : load_lanes(src + from, p->aligned);
-            plane += weight(&p->y, y, j) * inverse * blendable(lanes, p->result.src_zero);
-        }
-        volume += weight(&p->z, z, i) / z->total * plane;
-    }
-    return RESCALED(volume, p->result.src_zero);
-}
-
+// Where arithmetic is the limit, as for narrow types on a CPU, several vectors share each weight.
 #if GROUP == 1 && SRC_SIZE < 4
 #define BUNCH 4
+#else
+#define BUNCH 1
+#endif
 
-// blend_down() for a CPU and narrow types, where arithmetic is the limit: vectors share each weight.
-FUNCTION void blend_bunch(local S(float) *to, const Params *p, global const SRC *src, const Triangle *z,
-                          const Triangle *y)
+// Blends `count` vectors from `offset` down the input rows that have weight.
+FUNCTION void blend_down(local S(float) *to, int count, const Params *p, global const SRC *src, const Triangle *z,
+                         const Triangle *y, index_t offset, bool last)
 {
-    const float inverse = 1.0f / y->total;
-    S(float) volume[BUNCH] = {0.0f, 0.0f, 0.0f, 0.0f};
+    const float inverse = WEIGHT_SCALE / y->total;
+    S(float) volume[BUNCH] = {(S(float))0.0f};
     for (index_t i = 0; i < z->count; ++i) {
-        S(float) plane[BUNCH] = {0.0f, 0.0f, 0.0f, 0.0f};
-        NO_UNROLL for (index_t j = 0; j < y->count; ++j) {
+        S(float) plane[BUNCH] = {(S(float))0.0f};
+        for (index_t j = 0; j < y->count; ++j) {
             const float share = weight(&p->y, y, j) * inverse;
-            global const SRC *from = src + (i * p->src.z + j * p->src.y);
-            UNROLL_ALWAYS for (int v = 0; v < BUNCH; ++v)
-                plane[v] += share * value_of(LOAD(global, SRC_LANES, SRC, from + v * SRC_LANES), p->result.src_zero);
+            const index_t from = offset + i * p->src.z + j * p->src.y;
+            UNROLL_ALWAYS for (int v = 0; v < BUNCH && v < count; ++v) {
+                const lanes_t lanes = last ? load_clipped(src, &p->src, from, false)
+                                           : load_lanes(src + from + v * SRC_LANES, p->aligned);
+                plane[v] += share * blendable(lanes, p->result.src_zero);
+            }
         }
-        UNROLL_ALWAYS for (int v = 0; v < BUNCH; ++v)
+        UNROLL_ALWAYS for (int v = 0; v < BUNCH && v < count; ++v)
             volume[v] += weight(&p->z, z, i) / z->total * plane[v];
     }
-    UNROLL_ALWAYS for (int v = 0; v < BUNCH; ++v)
-        to[v] = volume[v];
+    UNROLL_ALWAYS for (int v = 0; v < BUNCH && v < count; ++v)
+        to[v] = RESCALED(volume[v], p->result.src_zero);
 }
-#endif
 
 // One output of each of the tile's rows, which share the weights.
 FUNCTION void blend_across(float *sums, const Params *p, const Triangle *x, local const float *first)
@@ -130,14 +118,14 @@ kernel void resample_separable(RESAMPLING_ARGUMENTS)
         // Only the last vector can reach past the buffer.
         const index_t inside = p.aligned ? vectors : vectors - 1;
         index_t i = get_local_id(0);
-#ifdef BUNCH
+#if BUNCH > 1
         NO_UNROLL for (; i + BUNCH <= inside; i += BUNCH)
-            blend_bunch(blended[t] + i, &p, src + (row + i * SRC_LANES), &z, &y);
+            blend_down(blended[t] + i, BUNCH, &p, src, &z, &y, row + i * SRC_LANES, false);
 #endif
         NO_UNROLL for (; i < inside; i += GROUP)
-            blended[t][i] = blend_down(&p, src, &z, &y, row + i * SRC_LANES, false);
+            blend_down(blended[t] + i, 1, &p, src, &z, &y, row + i * SRC_LANES, false);
         if (!p.aligned && i == inside)
-            blended[t][i] = blend_down(&p, src, &z, &y, row + i * SRC_LANES, true);
+            blend_down(blended[t] + i, 1, &p, src, &z, &y, row + i * SRC_LANES, true);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 

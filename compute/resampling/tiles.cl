@@ -32,9 +32,11 @@ FUNCTION void locate_columns(Columns *columns, const Params *p, index_t column)
 {
     float left_weights[COLUMNS], right_weights[COLUMNS];
     UNROLL for (int lane = 0; lane < COLUMNS; ++lane) {
-        const Position x = locate_in_run(&p->x, column, COLUMNS, lane);
-        columns->left[lane] = input_at(&p->x, x, 0) * p->src.x;
-        columns->right[lane] = input_at(&p->x, x, 1) * p->src.x;
+        uindex_t pixel = column * COLUMNS + lane;
+        const index_t channel = take_digit(&pixel, p->grid.pixel);
+        const Position x = p->grid.pixel > 1 ? locate(&p->x, pixel) : locate_in_run(&p->x, column, COLUMNS, lane);
+        columns->left[lane] = input_at(&p->x, x, 0) * p->src.x + channel;
+        columns->right[lane] = input_at(&p->x, x, 1) * p->src.x + channel;
         left_weights[lane] = weight_before(&p->x, x);
         right_weights[lane] = weight_after(&p->x, x);
     }

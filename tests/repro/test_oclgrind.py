@@ -93,13 +93,15 @@ WINDOW = "pool/kind:max/window:2x3/stride:1x2/padding:1x1"
 SHIPPED = {
     ("pool", "plain"): f"{WINDOW}/return_indices:true/shape:1x3x2x5/layout:b_fs_yx_fsv4",
     ("pool", "channels"): f"{WINDOW}/shape:1x17x2x3/dtype:float16/layout:nhwc/post_ops:add_full",
-    ("pool", "rows"): f"{WINDOW}/shape:1x1x2x37/dtype:float16",
+    ("pool", "rows"): f"{WINDOW}/return_indices:true/shape:1x1x2x37/dtype:float16",
+    ("pool", "interleaved"): "pool/kind:avg/window:2x3/shape:1x3x2x9/layout:nhwc/post_ops:add_channel",
     ("pool", "reduce"): "pool/kind:max/shape:1x17x3x5/dtype:int8/layout:nhwc",
     ("pool", "planes"): "pool/kind:avg/shape:1x3x3x7/dtype:uint8",
     ("pool", "avg_fixed_divisor"): "pool/kind:avg/window:2x2/shape:1x17x2x3/dtype:int8/layout:nhwc",
     ("resample", "plain"): "resample/kind:linear/size:3x2/shape:1x3x2x5/layout:yxfb",
     ("resample", "channels"): "resample/kind:linear/size:3x2/shape:1x9x2x3/layout:nhwc",
     ("resample", "rows"): "resample/kind:nearest/size:3x19/shape:1x1x2x7/dtype:uint8",
+    ("resample", "interleaved"): "resample/kind:linear/size:3x7/shape:1x3x2x4/layout:nhwc",
     ("resample", "separable"): "resample/kind:linear/size:2x3/antialias:true/shape:1x1x5x9",
 }
 

@@ -19,6 +19,7 @@ from clvet.compute.pooling.problem import RULES
 VOLUME = (2, 8, 5, 6, 7)
 BYTES = {"kind": "avg", "dtype": "uint8", "quant": (0.5, 128)}
 FIXED_DIVISOR = {**BYTES, "kernel": "avg_fixed_divisor"}
+IMAGE = {"kernel": "interleaved", "layout": "nhwc"}
 NARROW = {"kind": "avg", "dtype": "float16", "mixed_precision": False}
 
 # The rule, what differs from a plain valid case, and the change that mends it.
@@ -38,6 +39,11 @@ SHARED = [
     ("dst-type", {"dst": TensorInfo((2, 8, 4, 5)), "dst_dtype": "int8"}, {"dst_dtype": "float32"}),
     ("unknown-kernel", {"kernel": "fast"}, {"kernel": "plain"}),
     ("unclaimed-layout", {"kernel": "rows", "layout": "nhwc"}, {"layout": "nchw"}),
+    (
+        "interleaved-view",
+        {**IMAGE, "dst": TensorInfo((2, 9, 4, 5), layout="nhwc").view(slice(8))},
+        {"dst": TensorInfo((2, 8, 4, 5), layout="nhwc", row_padding=1, offset=3)},
+    ),
     (
         "channel-vectors",
         {"kernel": "channels", "layout": "nhwc", "shape": (2, 3, 6, 7)},
@@ -78,7 +84,10 @@ POOLING = [
         {"window": 2**22},
     ),
     ("unclaimed-type", {**FIXED_DIVISOR, "dtype": "int16"}, {"dtype": "uint8"}),
-    ("unclaimed-option", {"kernel": "rows", "return_indices": True}, {"kernel": "plain"}),
+    ("unclaimed-option", {**IMAGE, "return_indices": True}, {"kernel": "channels"}),
+    ("interleaved-stride", {**IMAGE, "stride": 2}, {"stride": (2, 1)}),
+    ("interleaved-row-length", {**IMAGE, "shape": (1, 8, 3, 2**27 + 1)}, {"shape": (1, 8, 3, 2**27)}),
+    ("row-span", {**IMAGE, "shape": (2, 31, 6, 7)}, {"shape": (2, 30, 6, 7)}),
     ("row-span", {"kernel": "rows", "stride": 21}, {"stride": 20}),
     ("narrow-sum-depth", {**NARROW, "kernel": "rows", "shape": VOLUME}, {"window": (1, 3, 3)}),
     ("narrow-sum-tree", {**NARROW, "kernel": "reduce"}, {"mixed_precision": True}),

@@ -55,7 +55,10 @@ def test_precommit_takes_each_kernel_through_each_aspect(cases, operator, kernel
         "ties",
     }
     assert {case.src.rank for case in own} == {1, 2, 3}
-    assert {axis for case in own for axis in case.given} >= {"view", "row_padding", "ties", "build"}
+    axes = {axis for case in own for axis in case.given}
+    assert axes >= {"row_padding", "ties", "build"}
+    # Its rule refuses every view of channels.
+    assert ("view" in axes) != ((operator.name, kernel.name) == ("pool", "interleaved"))
     if kernel.name != "plain":
         builds = {(case.values["build"], case.values["tuning"]) for case in own}
         assert builds >= set(product(["generic", "fixed"], ["cpu", "gpu"]))

@@ -91,6 +91,29 @@ def test_ends_of_the_source(run: Run) -> None:
     validate(run)
 
 
+image_windows = (
+    make("window", [1, 2, 3, 4]) * make("padding", [0, 1, 2]) * make("dilation", [1, 1, 2])
+) * make("stride", [1, 1, 1, 2])
+
+
+@drawn(
+    PoolingFixture,
+    [
+        one(layout="nhwc")
+        * common.images
+        * image_windows
+        * sources
+        * windows.kinds
+        * common.image_chains
+        * make("row_padding", [0, 0, (2, 1)])
+    ],
+    100,
+    600,
+)
+def test_images(run: Run) -> None:
+    validate(run)
+
+
 @drawn(PoolingFixture, spaces(sources, common.fills), 45, 300)
 def test_fills(run: Run) -> None:
     validate(run)

@@ -8,8 +8,9 @@ from clvet.fixtures import PoolingFixture, Run
 from clvet.validation.judge import validate
 from clvet.validation.suite import Mode, data_test_case
 from clvet.validation.suites import _common as common
+from clvet.validation.suites import _pooling_fixed as fixed
 from clvet.validation.suites import _windows as windows
-from clvet.validation.suites._common import claimed, drawn, each, forced, one, operand_chains, spelt, suite
+from clvet.validation.suites._common import claimed, drawn, each, forced, one, operand_chains, suite
 from clvet.validation.suites._pooling import KERNELS, kinds, sources, usual
 
 CPU, GPU = one(tuning="cpu"), one(tuning="gpu")
@@ -74,6 +75,7 @@ flat_planes = windows.all_planes * windows.whole * make("view", ["none", "none",
 CHANNELS, ROWS, REDUCE, PLANES, FIXED_DIVISOR = (
     one(kernel=name) for name in ("channels", "rows", "reduce", "planes", "avg_fixed_divisor")
 )
+INTERLEAVED = one(kernel="interleaved", layout="nhwc")
 
 programs = [
     *(
@@ -152,6 +154,39 @@ def test_tunings(run: Run) -> None:
     validate(run)
 
 
+INDEXED = MAX * one(return_indices=True)
+indexed = [
+    CHANNELS * CPU * wide_channels * windows.windows_2d * typed(INDEXED, "float32"),
+    CHANNELS * GPU * aligned_channels * windows.windows_2d * typed(INDEXED, "float16"),
+    CHANNELS * GPU * staged_channels * overlapping * typed(INDEXED, "float32"),
+    ROWS * CPU * wide_rows * row_windows * typed(INDEXED, "float16"),
+]
+
+
+@drawn(PoolingFixture, [space * common.fills for space in indexed], 16, 60)
+def test_tuned_indices(run: Run) -> None:
+    validate(run)
+
+
+image_windows = overlapping + one(window=(2, 3), stride=(2, 1), dilation=(1, 2), padding=(0, 2))
+aligned_images = make("shape", [(2, 3, 9, 16), (1, 2, 6, 24), (2, 1, 5, 32)])
+odd_images = make("shape", [(2, 3, 9, 13), (1, 3, 14, 87)])
+images = [
+    INTERLEAVED * CPU * (aligned_images + odd_images) * typed(MAX, "float16"),
+    INTERLEAVED * CPU * (aligned_images + odd_images) * typed(SUMS, "float32"),
+    INTERLEAVED * GPU * aligned_images * typed(MAX, "float16"),
+    INTERLEAVED * GPU * odd_images * typed(AVG, "float16"),
+    FIXED_DIVISOR * one(layout="nhwc") * CPU * odd_images * typed(AVG, "qasymm8"),
+]
+
+
+@drawn(
+    PoolingFixture, [space * image_windows * common.fills * common.image_chains for space in images], 12, 50
+)
+def test_tuned_images(run: Run) -> None:
+    validate(run)
+
+
 staged = [
     CHANNELS * staged_channels * typed(AVG, "qasymm8"),
     CHANNELS * staged_channels * typed(MAX, "float32"),
@@ -222,32 +257,6 @@ def test_tunings_on_every_type(run: Run) -> None:
 
 
 FIXED = one(build="fixed")
-fixed_cases = spelt(
-    "kernel:plain tuning:cpu kind:max window:2x2x2 return_indices:true shape:2x3x4x5x7 layout:yxfb",
-    "kernel:channels tuning:cpu kind:max window:3x3 stride:2x2 padding:1x1 shape:2x35x43x19 layout:nhwc",
-    "kernel:channels tuning:cpu kind:l2 window:7x2 shape:2x35x19x5 dtype:bfloat16 layout:b_fs_yx_fsv8 "
-    "post_ops:mul_channel+sum",
-    "kernel:channels tuning:gpu kind:avg window:3x3 padding:1x1 shape:2x24x9x7 dtype:float16 layout:nhwc "
-    "post_ops:add_full+relu_0.25",
-    "kernel:rows tuning:cpu kind:avg window:3x3 padding:1x1 shape:3x11x35x37",
-    "kernel:rows tuning:gpu kind:avg window:3x3 padding:1x1 shape:3x5x45x19 dtype:uint8 src_quant:0.25_120",
-    "kernel:channels tuning:gpu kind:avg window:3x3 padding:1x1 shape:1x43x13x7 layout:nhwc",
-    "kernel:rows tuning:gpu kind:max window:3x3 stride:2x2 padding:1x1 shape:2x3x9x48 dtype:float16 "
-    "fill:special",
-    "kernel:avg_fixed_divisor tuning:cpu kind:avg window:2x2 shape:2x19x6x9 dtype:uint8 "
-    "src_quant:0.25_120 layout:nhwc",
-    "kernel:avg_fixed_divisor tuning:gpu kind:avg window:2x2 stride:2x2 shape:2x3x6x32 dtype:int8 ties:away",
-    "kernel:reduce tuning:cpu kind:max shape:2x19x12x13 dtype:int16 layout:nhwc",
-    "kernel:reduce tuning:gpu kind:avg shape:2x40x13x11 layout:nhwc",
-    "kernel:planes tuning:cpu kind:avg shape:2x9x7x7",
-    "kernel:planes tuning:gpu kind:avg shape:4x10x7x7 dtype:uint8 src_quant:0.25_120",
-)
-long_sweeps = CPU * spelt(
-    "kernel:rows kind:avg window:3x3 padding:1x1 shape:1x2x70x301",
-    "kernel:channels kind:max window:5x5 padding:2x2 shape:1x2100x7x5 layout:nhwc",
-    "kernel:channels kind:avg window:3x3 padding:1x1 shape:1x291x70x35 dtype:int8 layout:nhwc",
-)
-"""Rows that a fixed build must split: by columns, by channels, and into tiles."""
 fixed_spaces = [
     forced(k) * tunings * claimed(k, sources) * kinds(k) * usual(k) * common.fills * operand_chains
     for k in KERNELS
@@ -257,8 +266,8 @@ fixed_edges = layouts.every * tunings * types.every * windows.kinds * shapes.vec
 
 @suite(
     PoolingFixture,
-    precommit=FIXED * fixed_cases,
-    nightly=FIXED * long_sweeps
+    precommit=FIXED * fixed.precommit,
+    nightly=FIXED * (fixed.long_sweeps + fixed.nightly)
     + (FIXED * fixed_edges).sample(24)
     + (
         FIXED * tunings * networks.pooling * layouts.common * make("dtype", ["float32", "float16", "qasymm8"])

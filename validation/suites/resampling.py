@@ -98,6 +98,26 @@ def test_ends_of_the_source(run: Run) -> None:
     validate(run)
 
 
+@drawn(
+    ResampleFixture,
+    [
+        one(layout="nhwc")
+        * make("dst_layout", ["nhwc", "nhwc", "nchw"])
+        * common.images
+        * make("size", [1, 3, 7, 18])
+        * sources
+        * make("kind", ["nearest", "linear"])
+        * sizes.coordinates
+        * common.image_chains
+        * make("row_padding", [0, 0, (2, 1)])
+    ],
+    100,
+    600,
+)
+def test_images(run: Run) -> None:
+    validate(run)
+
+
 @drawn(ResampleFixture, spaces(sources, RANDOM, sizes.long_rows), 6, 30)
 @data_test_case(
     ResampleFixture,

@@ -15,6 +15,7 @@ from clvet.validation.suites.resampling import KERNELS, all_kinds, kinds, source
 CPU, GPU = one(tuning="cpu"), one(tuning="gpu")
 tunings = CPU + GPU
 CHANNELS, ROWS, SEPARABLE = (one(kernel=name) for name in ("channels", "rows", "separable"))
+INTERLEAVED = one(kernel="interleaved", layout="nhwc") * make("dst_layout", ["nhwc", "nhwc", "nchw"])
 NEAREST, LINEAR, ANTIALIASED = sizes.nearest, sizes.linear, sizes.antialiased
 
 
@@ -99,6 +100,23 @@ def test_tunings(run: Run) -> None:
     validate(run)
 
 
+images = [
+    INTERLEAVED * CPU * make("size", [5, 16, 19]) * typed(LINEAR, "float32"),
+    INTERLEAVED * CPU * make("size", [5, 16, 19]) * typed(NEAREST, "int8"),
+    INTERLEAVED * GPU * one(size=16) * typed(LINEAR, "qasymm8"),
+]
+
+
+@drawn(
+    ResampleFixture,
+    [space * common.images * sizes.coordinates * common.image_chains for space in images],
+    12,
+    50,
+)
+def test_tuned_images(run: Run) -> None:
+    validate(run)
+
+
 @drawn(
     ResampleFixture,
     [
@@ -165,6 +183,9 @@ fixed_cases = spelt(
     "kernel:rows tuning:gpu kind:linear size:10x32 shape:2x3x5x16 dtype:bfloat16 post_ops:add_full+relu_0.25",
     "kernel:separable tuning:cpu kind:linear size:8x11 antialias:true shape:2x3x37x61 dtype:uint8 "
     "layout:nhwc",
+    "kernel:interleaved tuning:cpu kind:nearest size:7x13 shape:2x3x5x9 layout:nhwc",
+    "kernel:interleaved tuning:gpu kind:linear size:10x32 shape:2x3x7x19 dtype:uint8 layout:nhwc "
+    "post_ops:scale_channel_channel",
     "kernel:separable tuning:gpu kind:linear size:23x7 antialias:true shape:2x3x50x96",
 )
 long_extents = one(kind="linear", antialias=True) * spelt(
@@ -177,6 +198,7 @@ long_extents = one(kind="linear", antialias=True) * spelt(
 """More columns, rows, channels or taps than 16 bits hold, where a fixed build counts in 32 bits."""
 long_sweeps = CPU * spelt(
     "kernel:rows kind:linear size:70x301 shape:1x2x31x170",
+    "kernel:interleaved kind:linear size:70x301 shape:1x3x31x170 dtype:uint8 layout:nhwc",
     "kernel:channels kind:linear size:5x7 shape:1x4200x3x4 dtype:float16 layout:nhwc",
     "kernel:channels kind:nearest size:70x300 shape:1x256x9x7 dtype:uint8 layout:nhwc",
 )
