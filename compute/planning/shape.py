@@ -3,9 +3,17 @@
 from typing import NamedTuple
 
 from clvet.compute.integers import ceil_div, floor_power_of_two
-from clvet.compute.planning.layout import Grid, Staging, channel_alignment, channel_room, row_alignment
+from clvet.compute.layouts import Layout
+from clvet.compute.planning.layout import (
+    Grid,
+    Staging,
+    channel_alignment,
+    channel_room,
+    has_whole_rows,
+    row_alignment,
+)
 from clvet.compute.problem import Problem
-from clvet.compute.tuning import Setting, Tuning
+from clvet.compute.tuning import Build, Setting, Tuning
 
 PORTABLE_LANES, MOST_LANES = 4, 16
 
@@ -49,6 +57,11 @@ class Shape(NamedTuple):
         return ceil_div(self.grid.items, group // self.team)
 
 
+def is_fixed_for_gpu(setting: Setting) -> bool:
+    """Choices that would only multiply the generic programs are left to these builds."""
+    return setting.build is Build.FIXED and setting.tuning is Tuning.GPU
+
+
 def group_size(setting: Setting) -> int:
     return min(PROFILES[setting.tuning].group, floor_power_of_two(setting.device.max_group_size))
 
@@ -65,12 +78,20 @@ def takes_channel_vectors(problem: Problem) -> bool:
     return min(channel_room(problem.src), channel_room(problem.dst)) >= PORTABLE_LANES
 
 
+def prefers_rows(problem: Problem, setting: Setting) -> bool:
+    """Whether a GPU can move whole words along the rows of nhwc, though not within a pixel."""
+    src, dst = problem.src, problem.dst
+    if not (is_fixed_for_gpu(setting) and src.layout is dst.layout is Layout.NHWC and has_whole_rows(dst)):
+        return False
+    return channel_alignment(src) * src.dtype.size % 4 != 0 and row_alignment(dst) * dst.dtype.size % 4 == 0
+
+
 def over_channels(problem: Problem, setting: Setting, *, unaligned: int = 1, most: int = MOST_LANES) -> Shape:
     """Vectors of at `most` so many channels. Where they cannot be aligned, a GPU takes `unaligned` lanes."""
     src, dst = problem.src, problem.dst
     lanes = min(widest_lanes(setting, src.dtype.size), channel_room(src), channel_room(dst), most)
     if setting.tuning is Tuning.GPU:
-        lanes = _gpu_lanes(lanes, channel_alignment(src), unaligned)
+        lanes = _gpu_lanes(problem, setting, lanes, channel_alignment(src), unaligned)
     src_aligned, dst_aligned = (_aligned(setting, channel_alignment(t), lanes) for t in (src, dst))
     return Shape(Grid.over_channels(src, dst, lanes), lanes, False, src_aligned, dst_aligned)
 
@@ -80,14 +101,17 @@ def over_columns(problem: Problem, setting: Setting, *, unaligned: int = 1, most
     dst = problem.dst
     lanes = min(widest_lanes(setting, problem.src.dtype.size), most)
     if setting.tuning is Tuning.GPU:
-        lanes = _gpu_lanes(lanes, row_alignment(dst), unaligned)
+        lanes = _gpu_lanes(problem, setting, lanes, row_alignment(dst), unaligned)
     return Shape(
         Grid.over_columns(dst, lanes), lanes, True, False, _aligned(setting, row_alignment(dst), lanes)
     )
 
 
-def _gpu_lanes(lanes: int, alignment: int, unaligned: int) -> int:
+def _gpu_lanes(problem: Problem, setting: Setting, lanes: int, alignment: int, unaligned: int) -> int:
     """A GPU splits an unaligned vector into elements, which coalesce only while an item takes few bytes."""
+    if is_fixed_for_gpu(setting):
+        # Nor do several stores of one item coalesce, which a wider destination type would take.
+        lanes = min(lanes, widest_lanes(setting, problem.dst.dtype.size))
     return min(lanes, max(alignment & -alignment, unaligned))
 
 

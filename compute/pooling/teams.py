@@ -87,7 +87,7 @@ def _team_group(setting: Setting, loads: int, part: int) -> int:
     if setting.tuning is Tuning.CPU:
         return 1
     usual = shapes.group_size(setting)
-    if (setting.build, setting.tuning) != (Build.FIXED, Tuning.GPU):
+    if not shapes.is_fixed_for_gpu(setting):
         return usual
     limits = (_LARGEST_GROUP, setting.device.max_group_size, walks.LOCAL_BYTES // part)
     return max(usual, floor_power_of_two(min(loads // _MEMBER_LOADS, *limits)))

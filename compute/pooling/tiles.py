@@ -23,8 +23,8 @@ from clvet.compute.tuning import Build, Setting, Tuning
 # The rows whose results a generic and a fixed build can keep.
 _KEPT = {Build.GENERIC: 4, Build.FIXED: 12}
 _UNROLLED_TAPS = (_KEPT[Build.FIXED] + 1) ** 2
-# On a GPU, a work item's indices should fill no more than one 32-byte sector.
-_INDEXED_LANES = 4
+# A GPU is fastest if neighbouring work items read and write at most so many bytes apart.
+_SECTOR = 32
 _PACKED_SUM_TAPS = 257
 
 
@@ -85,8 +85,7 @@ class Channels(Tiles):
     rules = (*rules.SHIPPED, CHANNEL_VECTORS, rules.NARROW_DEPTH)
 
     def plan(self, problem: PoolingProblem, setting: Setting) -> Sequence[Launch]:
-        shape = shapes.over_channels(problem, setting, most=_most_lanes(problem, setting))
-        return self._walk(problem, setting, shape, {})
+        return self._walk(problem, setting, _over_channels(problem, setting), {})
 
 
 class Rows(Tiles):
@@ -119,7 +118,7 @@ class AvgFixedDivisor(Tiles):
 
     def plan(self, problem: PoolingProblem, setting: Setting) -> Sequence[Launch]:
         if shapes.takes_channel_vectors(problem):
-            shape = shapes.over_channels(problem, setting)
+            shape = _over_channels(problem, setting)
         elif _takes_row_vectors(problem):
             shape = _over_columns(problem, setting)
         else:
@@ -142,7 +141,7 @@ def _kept_rows(problem: PoolingProblem, setting: Setting) -> int:
 
 def _most_lanes(problem: PoolingProblem, setting: Setting) -> int:
     indexed = problem.info.return_indices and setting.tuning is Tuning.GPU
-    return _INDEXED_LANES if indexed else shapes.MOST_LANES
+    return _SECTOR // DType.INT64.size if indexed else shapes.MOST_LANES
 
 
 def _takes_row_vectors(problem: PoolingProblem) -> bool:
@@ -152,12 +151,24 @@ def _takes_row_vectors(problem: PoolingProblem) -> bool:
     return has_rows and not any(rule.broken(problem) for rule in needs)
 
 
+def _over_channels(problem: PoolingProblem, setting: Setting) -> Shape:
+    if (
+        shapes.prefers_rows(problem, setting)
+        and _takes_row_vectors(problem)
+        and not problem.info.return_indices
+    ):
+        return _over_columns(problem, setting)
+    return shapes.over_channels(problem, setting, most=_most_lanes(problem, setting))
+
+
 def _over_columns(problem: PoolingProblem, setting: Setting) -> Shape:
     x = rules.row_axis(problem)
     if setting.tuning is Tuning.CPU:
         most = max(PORTABLE_LANES, floor_power_of_two(2 * x.outputs - 1))
         return shapes.over_columns(problem, setting, most=most)
     most = min(_most_lanes(problem, setting), floor_power_of_two((rules.MAX_SPAN - x.span) // x.stride + 1))
+    if shapes.is_fixed_for_gpu(setting):
+        most = min(most, floor_power_of_two(_SECTOR // (x.stride * problem.src.dtype.size)))
     shape = shapes.over_columns(problem, setting, most=most)
     widest = shapes.widest_lanes(setting, problem.src.dtype.size)
     chunk = math.gcd(widest, row_alignment(problem.src), shape.lanes * x.stride)

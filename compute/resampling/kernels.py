@@ -16,8 +16,8 @@ from clvet.compute.planning.launching import (
     fused_claims,
     launch,
 )
-from clvet.compute.planning.layout import Grid, View, has_whole_rows
-from clvet.compute.planning.shape import MOST_LANES, Shape
+from clvet.compute.planning.layout import Grid, View, has_whole_rows, row_pixel
+from clvet.compute.planning.shape import MOST_LANES, PORTABLE_LANES, Shape
 from clvet.compute.resampling.geometry import Axis
 from clvet.compute.resampling.info import ResampleKind
 from clvet.compute.resampling.problem import ResampleProblem
@@ -103,7 +103,7 @@ class Tiles(ResampleKernel):
         defines = {
             # An unrolled sweep of interleaved channels has no constant weights, and takes long to build.
             "UNROLLS": fixed and not (shape.sweeps and shape.grid.pixel > 1 and problem.blends),
-            "UNROLLS_TILE": fixed and setting.tuning is Tuning.GPU,
+            "UNROLLS_TILE": shapes.is_fixed_for_gpu(setting),
         }
         return self._launch(problem, setting, shape, defines)
 
@@ -116,6 +116,8 @@ class Channels(Tiles):
     rules = (CHANNEL_VECTORS, TWO_NEIGHBOURS)
 
     def plan(self, problem: ResampleProblem, setting: Setting) -> Sequence[Launch]:
+        if shapes.prefers_rows(problem, setting):
+            return self._walk(problem, setting, _over_columns(problem, setting))
         shape = shapes.over_channels(problem, setting, unaligned=4 // problem.src.dtype.size)
         return self._walk(problem, setting, shape)
 
@@ -128,8 +130,7 @@ class Rows(Tiles):
     rules: Sequence[Rule[ResampleProblem]] = (TWO_NEIGHBOURS,)
 
     def plan(self, problem: ResampleProblem, setting: Setting) -> Sequence[Launch]:
-        shape = shapes.over_columns(problem, setting, unaligned=4 // problem.src.dtype.size)
-        return self._walk(problem, setting, shape)
+        return self._walk(problem, setting, _over_columns(problem, setting))
 
 
 class Interleaved(Rows):
@@ -185,6 +186,14 @@ class Separable(ResampleKernel):
         defines = {"SRC_LANES": lanes, "GROUP": group, "TILE": tile, "BLENDED": ceil_div(room, lanes) * lanes}
         defines["UNROLLS"] = setting.build is Build.FIXED and problem.axes[-1].radius <= _UNROLLED_RADIUS
         return self._launch(problem, setting, shape, defines, segment=(segment, channels))
+
+
+def _over_columns(problem: ResampleProblem, setting: Setting) -> Shape:
+    x = problem.axes[-1]
+    # Each lane loads for itself, so a wide vector pays only where neighbours share their inputs.
+    shares = x.outputs >= x.size and row_pixel(problem.dst) == 1
+    most = PORTABLE_LANES if shapes.is_fixed_for_gpu(setting) and not shares else MOST_LANES
+    return shapes.over_columns(problem, setting, unaligned=4 // problem.src.dtype.size, most=most)
 
 
 def _tile_and_room(problem: ResampleProblem, setting: Setting) -> tuple[int, int]:

@@ -33,6 +33,12 @@ long_sweeps = one(tuning="cpu") * spelt(
 )
 """Rows that a fixed build must split: by columns, by channels, and into tiles."""
 nightly = spelt(
+    "kernel:channels tuning:gpu kind:max window:3x3 padding:1x1 shape:2x7x9x16 dtype:uint8 layout:nhwc "
+    "post_ops:add_channel",
+    "kernel:channels tuning:gpu kind:avg window:3x3 padding:1x1 shape:2x32x9x7 dtype:uint8 layout:nhwc "
+    "dst_dtype:float32",
+    "kernel:rows tuning:gpu kind:avg window:4x4 stride:4x4 shape:2x3x9x64 dtype:float16",
+    "kernel:rows tuning:gpu kind:max window:9x9 stride:4x8 shape:2x3x19x65",
     "kernel:planes tuning:gpu kind:max shape:1x2x363x367",
     "kernel:reduce tuning:gpu kind:avg shape:1x8x181x183 dtype:int16 layout:nhwc",
     "kernel:channels tuning:gpu kind:max window:13x13 padding:6x6 shape:1x16x31x19 dtype:float16 layout:nhwc",

@@ -196,6 +196,13 @@ long_extents = one(kind="linear", antialias=True) * spelt(
     "kernel:plain tuning:cpu size:3 shape:1x1x49155",
 )
 """More columns, rows, channels or taps than 16 bits hold, where a fixed build counts in 32 bits."""
+narrowed_vectors = GPU * spelt(
+    "kernel:channels kind:linear size:10x16 shape:2x19x5x7 dtype:uint8 layout:nhwc dst_dtype:uint8 "
+    "post_ops:add_channel",
+    "kernel:channels kind:linear size:10x9 shape:2x32x5x7 dtype:uint8 layout:nhwc",
+    "kernel:rows kind:linear size:5x16 shape:2x3x11x37 dtype:float16",
+)
+"""For odd channels, a wider destination type, and shrinking."""
 long_sweeps = CPU * spelt(
     "kernel:rows kind:linear size:70x301 shape:1x2x31x170",
     "kernel:interleaved kind:linear size:70x301 shape:1x3x31x170 dtype:uint8 layout:nhwc",
@@ -215,7 +222,7 @@ fixed_edges = (
 @suite(
     ResampleFixture,
     precommit=FIXED * (fixed_cases + long_extents),
-    nightly=FIXED * long_sweeps
+    nightly=FIXED * (long_sweeps + narrowed_vectors)
     + (FIXED * fixed_edges).sample(20)
     + (
         FIXED
