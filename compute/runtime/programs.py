@@ -2,7 +2,6 @@
 
 import contextlib
 import warnings
-import weakref
 from typing import cast
 
 import pyopencl as cl
@@ -12,6 +11,7 @@ from clvet.compute.errors import BuildError
 from clvet.compute.launch import Program
 from clvet.compute.runtime import disk_cache
 from clvet.compute.runtime.discovery import describe, keeps_binaries
+from clvet.compute.runtime.lending import lend
 
 
 class ProgramCache:
@@ -28,12 +28,7 @@ class ProgramCache:
         """A kernel object for `borrower` alone while that lives, so that its arguments stay set."""
         # pyopencl generates Python code for each kernel object that it makes, so they are reused.
         idle = self._idle.setdefault((program.key, entry), [])
-        try:
-            kernel = idle.pop()
-        except IndexError:
-            kernel = self.kernel(program, entry)
-        weakref.finalize(borrower, idle.append, kernel)
-        return kernel
+        return lend(idle, lambda: self.kernel(program, entry), borrower)
 
     def kernel(self, program: Program, entry: str) -> cl.Kernel:
         """A new kernel object, building the program first if need be."""
