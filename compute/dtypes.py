@@ -2,10 +2,11 @@
 
 import ctypes
 import math
+from contextlib import suppress
 from functools import cached_property
+from importlib import import_module
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
@@ -13,6 +14,16 @@ from clvet.compute.errors import Refused
 from clvet.compute.options import BAD_OPTION, Choice, is_sequence, real, whole
 
 Array = NDArray[Any]
+
+
+def register_bfloat16() -> None:
+    """Teach NumPy the type, and its name. This can take longer than all other imports together."""
+    import_module("ml_dtypes")
+
+
+# Callers may count on np.dtype("bfloat16"). A command that may not need it blocks the import meanwhile.
+with suppress(ModuleNotFoundError):
+    register_bfloat16()
 
 
 class DType(Choice):
@@ -32,24 +43,29 @@ class DType(Choice):
         """The type for a name, a NumPy dtype or a scalar type."""
         if isinstance(value, DType):
             return value
-        if isinstance(value, np.dtype) and value in _BY_NUMPY:
-            return _BY_NUMPY[value]
+        if isinstance(value, np.dtype) and value in _by_numpy:
+            return _by_numpy[value]
         try:
             name = value.strip().lower() if isinstance(value, str) else np.dtype(value).name
-            return cls(_SHORT_NAMES.get(name, name))
+            found = cls(_SHORT_NAMES.get(name, name))
         except (TypeError, ValueError):
             raise Refused(
                 "unsupported-type", f"the type {value} is not supported; use one of {', '.join(DATA_TYPES)}"
             ) from None
+        if isinstance(value, np.dtype):
+            _by_numpy[value] = found
+        return found
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
-        return np.dtype(ml_dtypes.bfloat16 if self is DType.BFLOAT16 else self.value)
+        if self is DType.BFLOAT16:
+            register_bfloat16()
+        return np.dtype(self.value)
 
     @cached_property
     def size(self) -> int:
         """Bytes per element."""
-        return self.numpy.itemsize
+        return 2 if self is DType.BFLOAT16 else self.numpy.itemsize
 
     @cached_property
     def is_float(self) -> bool:
@@ -63,12 +79,12 @@ class DType(Choice):
     @cached_property
     def highest(self) -> float:
         """The highest finite value or code."""
-        if self.is_float:
-            return float(ml_dtypes.finfo(self.numpy).max)  # type: ignore[no-untyped-call]
-        return int(np.iinfo(self.numpy).max)
+        if self is DType.BFLOAT16:
+            return (2 - 2.0**-7) * 2.0**127
+        return float(np.finfo(self.numpy).max) if self.is_float else int(np.iinfo(self.numpy).max)
 
 
-_BY_NUMPY = {dtype.numpy: dtype for dtype in DType}
+_by_numpy: dict[np.dtype[Any], DType] = {}
 _SHORT_NAMES = {
     "f32": "float32",
     "f16": "float16",

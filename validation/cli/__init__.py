@@ -42,6 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(name: str, words: Sequence[str]) -> int:
+    if name in ("run", "list"):
+        _import_without_bfloat16()
     from clvet.compute.errors import DeviceError
 
     try:
@@ -64,6 +66,16 @@ def _dispatch(name: str, words: Sequence[str]) -> int:
         print(f"clvet: {error}", file=sys.stderr)
         return 2
     return status
+
+
+def _import_without_bfloat16() -> None:
+    """Choosing and reporting cases needs no arrays, and no worker can start until the imports are done."""
+    if "ml_dtypes" not in sys.modules:
+        sys.modules["ml_dtypes"] = None  # type: ignore[assignment]
+        try:
+            import_module("clvet.compute")
+        finally:
+            del sys.modules["ml_dtypes"]
 
 
 class _Parser(argparse.ArgumentParser):
