@@ -128,12 +128,17 @@ def test_a_late_answer_is_not_taken_for_the_next(runner):
     assert sandbox.call("abc", "upper") == "ABC"
 
 
-def test_a_sandbox_outlives_the_loss_of_its_supervisor():
+def test_a_sandbox_outlives_the_loss_of_its_supervisor_which_leaves_no_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     with Sandbox() as sandbox:
-        os.kill(sandbox.call(os.getppid, "__call__"), signal.SIGKILL)
+        supervisor = sandbox.call(os.getppid, "__call__")
+        (scratch,) = tmp_path.iterdir()
+        os.kill(supervisor, signal.SIGKILL)
         with pytest.raises(Crashed):
             sandbox.call(os.abort, "__call__")
+        wayward.wait_for(lambda: not scratch.exists())
         assert sandbox.call("abc", "upper") == "ABC"
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(("stop", "workers"), [(signal.SIGINT, "1"), (signal.SIGKILL, "0")])

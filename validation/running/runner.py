@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from clvet.compute.dtypes import Array
+from clvet.compute.dtypes import Array, register_bfloat16
 from clvet.compute.errors import DeviceError
 from clvet.compute.options import altered
 from clvet.fixtures import Case, Crashed, Run, Skip, Target, load_target, run_case
 from clvet.fixtures.operator import Inputs
 from clvet.fixtures.targets.isolation import IsolatedTarget, Sandbox
-from clvet.fixtures.targets.isolation.scratch import give_pocl_scratch_for_life
+from clvet.fixtures.targets.isolation.scratch import give_pocl_scratch
 from clvet.validation.diagnosis import diagnose
 from clvet.validation.judge import ValidationFailure
 from clvet.validation.running.known import KnownFailure, KnownFailures
@@ -66,9 +66,12 @@ class Runner:
             self.target = self._isolated = IsolatedTarget(
                 self.target, settings.timeout, sandbox or Sandbox(env)
             )
+            self._isolated.sandbox.start()
         elif "pyopencl" not in sys.modules:
-            give_pocl_scratch_for_life()
+            give_pocl_scratch()
         try:
+            # While the sandbox does its own imports.
+            register_bfloat16()
             self.description = self.target.describe()
         except BaseException:
             self.close()
