@@ -118,13 +118,22 @@ def keeps_binaries(handle: cl.Device) -> bool:
     return handle.platform.name == _POCL and os.environ.get("POCL_WORK_GROUP_SPECIALIZATION") == "0"
 
 
+def driver_cache(handle: cl.Device) -> Path | None:
+    """The folder of a cache whose entries the driver uses unchecked."""
+    return _pocl_cache() if handle.platform.name == _POCL else None
+
+
+def _pocl_cache() -> Path:
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "pocl", "kcache")
+    return Path(os.environ.get("POCL_CACHE_DIR", usual))
+
+
 def _give_pocl_a_folder() -> None:
     """PoCL lists no device when it cannot write its cache."""
     if "POCL_CACHE_DIR" in os.environ:
         return
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "pocl", "kcache")
     try:
-        usual = usual.expanduser()
+        usual = _pocl_cache().expanduser()
         usual.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=usual).close()
     except (OSError, RuntimeError):

@@ -10,7 +10,7 @@ from pyopencl._cl import _Program
 from clvet.compute.errors import BuildError
 from clvet.compute.launch import Program
 from clvet.compute.runtime import disk_cache
-from clvet.compute.runtime.discovery import describe, keeps_binaries
+from clvet.compute.runtime.discovery import describe, driver_cache, keeps_binaries
 from clvet.compute.runtime.lending import lend
 
 
@@ -37,9 +37,10 @@ class ProgramCache:
             return cl.Kernel(built, entry)
         except cl.Error:
             names = str(built.get_info(cl.program_info.KERNEL_NAMES)).replace(";", ", ")
-            raise BuildError(
-                f"{program.files[0].path.name} has no kernel {entry!r}; it has: {names}"
-            ) from None
+            found = f"it has: {names or 'none'}"
+            if not names and entry in program.text and (folder := driver_cache(self._handle)):
+                found += f". If it should, the driver's cache is damaged: delete {folder}"
+            raise BuildError(f"{program.files[0].path.name} has no kernel {entry!r}; {found}") from None
 
     def _get(self, program: Program) -> _Program:
         if program.key in self._failed:

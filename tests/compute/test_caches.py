@@ -28,6 +28,17 @@ def test_an_unwritable_cache_folder_does_no_harm(tmp_path):
     assert (done.stdout, done.returncode) == ("4.0\n", 0), done.stderr
 
 
+def test_a_damaged_program_in_pocls_cache_is_named(tmp_path):
+    environment = {**os.environ, "POCL_CACHE_DIR": str(tmp_path), "CLVET_DEVICE": "pocl"}
+    environment.pop("POCL_WORK_GROUP_SPECIALIZATION", None)
+    command = [sys.executable, "-c", SCRIPT]
+    subprocess.run(command, env=environment, cwd=tmp_path, check=True)
+    for program in tmp_path.rglob("program.bc"):
+        program.write_bytes(b"")
+    done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
+    assert f"the driver's cache is damaged: delete {tmp_path}" in done.stderr
+
+
 def test_a_run_without_isolation_leaves_pocls_shared_cache_alone(tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("POCL_")}
     environment |= {"XDG_CACHE_HOME": str(tmp_path), "CLVET_CACHE_DIR": str(disk_cache.folder())}
