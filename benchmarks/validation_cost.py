@@ -15,6 +15,7 @@ from pathlib import Path
 from clvet.fixtures import load_target, run_case
 from clvet.fixtures.targets.isolation import IsolatedTarget
 from clvet.validation.option_types import count
+from clvet.validation.plugin.threads import cores
 from clvet.validation.selection import select
 
 EMPTY_TESTS = """
@@ -23,6 +24,14 @@ import pytest
 @pytest.mark.parametrize("number", range({cases}))
 def test_empty(number):
     pass
+"""
+
+BUSY_LOOP = """
+import time
+loops, end = 0, time.perf_counter() + 1
+while time.perf_counter() < end:
+    loops += sum(1 for _ in range(1000))
+print(loops)
 """
 
 # A sample of one product, so that every size has the same mix of cases and the same programs.
@@ -140,13 +149,29 @@ def cold(meter: Meter, args: argparse.Namespace) -> None:
 
 
 def scaling(meter: Meter, args: argparse.Namespace) -> None:
-    """Nightly with full caches on one worker, over nightly on N."""
+    """Nightly with full caches on one worker, over nightly on N; and the most that the cores allow."""
     meter.clvet("filling caches", args.n, "--mode=nightly")
     many = Cost.median(
         [meter.clvet(f"{args.n} workers", args.n, "--mode=nightly") for _ in range(args.rounds)]
     )
     one = meter.clvet("1 worker", 1, "--mode=nightly")
     print(f"nightly, -n {args.n}: {one.wall / many.wall:.2f}x as fast as -n 1 (8 workers: at least 5)")
+    capacity, busy = _capacity(), one.processor / one.wall
+    print(
+        f"{cores()} busy cores do the work of {capacity:.1f} single ones, and one worker keeps {busy:.2f} "
+        f"busy: no speed-up can exceed {capacity / busy:.2f}x"
+    )
+
+
+def _capacity() -> float:
+    """Cores that are threads of one, or slow down together, do less than their number says."""
+
+    def loops_a_second(processes: int) -> float:
+        command = [sys.executable, "-c", BUSY_LOOP]
+        started = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(processes)]
+        return sum(float(process.communicate()[0]) for process in started)
+
+    return statistics.median(loops_a_second(cores()) / loops_a_second(1) for _ in range(3))
 
 
 def flat(meter: Meter, args: argparse.Namespace) -> None:
