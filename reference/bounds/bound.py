@@ -78,9 +78,12 @@ class Bound:
         """`contains` and `share` at once."""
         values, expected = np.asarray(got, FLOAT64), self.expected.astype(FLOAT64)
         inside, error = self.contains(values), values - expected
+        all_inside = np.count_nonzero(inside) == inside.size
+        if all_inside and not np.count_nonzero(error != 0):
+            return inside, np.zeros(inside.shape)
         share = np.abs(error / (np.where(error > 0, self.high, self.low) - expected))
         right = np.where(share <= 1, share, 0.0)
-        return inside, right if inside.all() else np.where(inside, right, np.where(share > 1, share, np.inf))
+        return inside, right if all_inside else np.where(inside, right, np.where(share > 1, share, np.inf))
 
     def rules_out(self, constant: float) -> bool:
         """True if the first element alone shows that an output of only `constant` is wrong."""

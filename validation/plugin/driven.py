@@ -3,7 +3,10 @@
 The command has already selected the cases, so a worker gets their ids and collects nothing.
 """
 
+import atexit
+import gc
 import os
+from functools import partial
 from typing import Any
 
 import pytest
@@ -13,6 +16,8 @@ from clvet.validation.plugin.threads import thread_limits
 
 PLAN = "clvet_plan"
 HEAD_START = "clvet_head_start"
+
+_YOUNG_OBJECTS = 10_000
 
 
 class LeanReport(pytest.TestReport):
@@ -39,6 +44,10 @@ def pytest_report_from_serializable(data: dict[str, Any]) -> LeanReport | None:
 def pytest_configure(config: pytest.Config) -> None:
     # Other parts of pytest read these, though the terminal plugin that defines them is off.
     vars(config.option).update(verbose=0, tbstyle="short", showlocals=False, fulltrace=False)
+    # Cases leave no cycles, but many small objects that last, which the collector would walk again and again.
+    config.add_cleanup(partial(gc.set_threshold, *gc.get_threshold()))
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)
     given = getattr(config, "workerinput", {})
     if PLAN in given:
         # Before NumPy is imported, which reads these once.
