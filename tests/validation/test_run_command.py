@@ -12,6 +12,7 @@ import wayward
 from wayward import case_id, read, write_cases
 
 from clvet.validation.cli import main
+from clvet.validation.plugin import controller
 
 TARGET = ["--target", wayward.__file__]
 EXAMPLE = Path(__file__).parents[2] / "examples" / "my_suite.py"
@@ -51,15 +52,20 @@ def test_nightly(run):
 """
 MORTAL = f"""{HEADER}
 import os
-from clvet.validation import judge
 
-def mortal(bound, weakness=judge.weakness):
-    return os._exit(1) if bound.expected.shape[-1] == 49 else weakness(bound)
+def mortal(case, rng, operands=PoolingFixture.operands):
+    width = case.src.shape[-1]
+    return os._exit(1) if eval(os.environ["DIES_IF"]) else operands(case, rng)
+
+def first_time():
+    return not os.path.exists("died") and not os.mkdir("died")
 
 if "PYTEST_XDIST_WORKER" in os.environ:
-    judge.weakness = mortal
+    PoolingFixture.operands = mortal
+    if os.environ["DIES_IF"] == "starting":
+        os._exit(1)
 
-@data_test_case(PoolingFixture, Mode.PRECOMMIT, widths(*range(2, 66)))
+@data_test_case(PoolingFixture, Mode.PRECOMMIT, widths(*range(2, 34)))
 def test_many(run):
     validate(run)
 """
@@ -109,14 +115,50 @@ def test_batches_give_each_case_its_own_verdict(folder, workers):
     assert read("r.json")["problems"] == []
 
 
-def test_a_worker_that_dies_costs_only_its_batch(monkeypatch):
+def mortal_run(monkeypatch, condition, *words):
+    """32 cases, two to a batch. A worker dies as it fills a case, which it does a batch ahead."""
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    monkeypatch.setenv("DIES_IF", condition)
     Path("mortal.py").write_text(MORTAL)
-    assert main(["run", "mortal.py", *TARGET, "-n1", "--json=r.json"]) == 1
-    report = read("r.json")
-    assert statuses()[case_id(50)] == "crashed"
-    assert (len(report["cases"]), report["unrun"]) == (64, [])
-    assert report["summary"]["passed"] >= 60
+    assert main(["run", "mortal.py", *TARGET, "-n1", "--json=r.json", *words]) == 1
+    return read("r.json")
+
+
+def test_only_the_case_that_kills_a_worker_again_is_blamed(monkeypatch):
+    report = mortal_run(monkeypatch, "width == 21")
+    assert statuses() == {case_id(w): "crashed" if w == 21 else "passed" for w in range(2, 34)}
+    assert (len(report["cases"]), report["unrun"], report["problems"]) == (32, [], [])
+
+
+def test_a_worker_that_dies_once_is_a_problem_but_no_case_is_blamed(monkeypatch):
+    report = mortal_run(monkeypatch, "width == 21 and first_time()")
+    assert report["summary"]["passed"] == 32
+    assert "a worker died" in report["problems"][0]
+
+
+def test_a_run_gives_up_on_workers_that_keep_dying(monkeypatch):
+    monkeypatch.setattr(controller, "_MOST_DEATHS", 1)
+    report = mortal_run(monkeypatch, "width < 4")
+    assert (report["summary"]["crashed"], report["unrun"]) == (1, [case_id(3)])
+    assert "workers kept dying" in report["problems"][0]
+
+
+def test_a_run_gives_up_on_workers_that_die_as_they_start(monkeypatch):
+    monkeypatch.setattr(controller, "_MOST_FALSE_STARTS", 1)
+    report = mortal_run(monkeypatch, "starting")
+    assert (len(report["unrun"]), report["problems"]) == (32, ["2 workers died as they started"])
+
+
+def test_the_command_puts_off_bfloat16_until_a_users_file_may_need_it():
+    Path("named.py").write_text(f"import numpy\nnumpy.dtype('bfloat16')\n{MIXED}")
+    script = (
+        "import sys; from clvet.validation.cli import main;"
+        f"assert main(['list', '--case', '{case_id(5)}']) == 0 and 'ml_dtypes' not in sys.modules;"
+        "assert main(['list', 'named.py']) == 0"
+    )
+    for code in (script, "import clvet.compute, numpy; numpy.dtype('bfloat16')"):
+        done = python("-c", code)
+        assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("workers", ["-n0", "-n1"])

@@ -22,12 +22,39 @@ _UNUSED_PLUGINS = (
     "unraisableexception threadexception"
 )
 _USERS_VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS")
+_MOST_FALSE_STARTS = 3
+_MOST_DEATHS = 16
+"""Of workers, among the cases that run again because their first worker died."""
 
 
 def drive(
     plan: Plan, report: Report, workers: Sequence[str], exit_first: bool, show: Callable[[Verdict], None]
 ) -> None:
     """Run the plan on `workers`, given as for xdist's --tx, or in this process. Fills in `report`."""
+    session = _Controller(plan, report, bool(workers), exit_first, show)
+    status = _run_pytest(session, workers)
+    lost = [at for at in _unreported(plan, report) if at in session.lost]
+    if lost and not session.interrupted:
+        session = _Controller(plan.one_by_one(lost), report, True, exit_first, show)
+        status = _run_pytest(session, workers, f"--max-worker-restart={_MOST_DEATHS - 1}")
+        if session.fatal or not session.deaths:
+            again = session.fatal or "none did when its cases ran again"
+            report.problems.append(f"a worker died, perhaps for lack of memory; {again}")
+        elif session.deaths >= _MOST_DEATHS:
+            report.problems.append(f"workers kept dying: the run gave up after {session.deaths} more of them")
+    elif session.fatal:
+        raise UsageError(session.fatal)
+    report.unrun = [plan.ids[at] for at in _unreported(plan, report)]
+    if report.unrun and not report.problems and not session.stopped:
+        report.problems.append(f"pytest ended early, with status {status}")
+
+
+def _unreported(plan: Plan, report: Report) -> list[int]:
+    done = {(verdict.suite, verdict.id) for verdict in report.verdicts}
+    return [at for at, id in enumerate(plan.ids) if (plan.suites[plan.owners[at]][0], id) not in done]
+
+
+def _run_pytest(controller: "_Controller", workers: Sequence[str], *options: str) -> int:
     # Options and their values are single words: xdist refuses a word that names a local path.
     arguments = [
         f"--config-file={os.devnull}",
@@ -41,18 +68,10 @@ def drive(
         *(f"-pno:{name}" for name in _UNUSED_PLUGINS.split()),
         *(f"--tx={spec}" for spec in workers),
         *(["--dist=worksteal"] if workers else []),
+        *options,
     ]
-    controller = _Controller(plan, report, bool(workers), exit_first, show)
     with _without_users_options():
-        status = pytest.main(arguments, [controller])
-    if controller.fatal:
-        raise UsageError(controller.fatal)
-    done = Counter((verdict.suite, verdict.id) for verdict in report.verdicts)
-    report.unrun = [
-        id for n, id in zip(plan.owners, plan.ids, strict=True) if not done[plan.suites[n][0], id]
-    ]
-    if report.unrun and not report.problems and not controller.stopped:
-        report.problems.append(f"pytest ended early, with status {int(status)}")
+        return int(pytest.main(arguments, [controller]))
 
 
 class _Controller:
@@ -62,8 +81,13 @@ class _Controller:
         self.plan, self.report, self.show = plan, report, show
         self.distributed, self.exit_first = distributed, exit_first
         self.fatal = ""
-        self.stopped = False
+        self.stopped = self.interrupted = False
+        self.deaths = 0
+        self.lost: set[int] = set()
+        """The positions of the cases that were with a worker as it died, and that may not be to blame."""
         self._packed = plan.dumps() if distributed else b""
+        self._started: set[str] = set()
+        self._false_starts = 0
         self._local: dict[str, int] = {}
         self._hosts: Counter[object] = Counter()
 
@@ -90,6 +114,7 @@ class _Controller:
         self._check_collection([item.nodeid for item in session.items[:1]], "")
 
     def pytest_xdist_node_collection_finished(self, node: Any, ids: Sequence[str]) -> None:
+        self._started.add(node.gateway.id)
         self._check_collection(
             ids, "" if node.gateway.id in self._local else f"worker {_host(node.gateway.spec)}: "
         )
@@ -120,11 +145,12 @@ class _Controller:
             positions: Sequence[int] = plan.batch(int(nodeid))
         else:
             positions = [int(digits) for digits in re.findall(r"(?<=clvet)\d+(?=[^/]*\]$)", nodeid)[:1]]
-        cases = [(plan.suites[plan.owners[position]][0], plan.ids[position]) for position in positions]
-        if len(cases) > 1:
-            done = {(verdict.suite, verdict.id) for verdict in self.report.verdicts}
-            cases = [case for case in cases if case not in done]
+        self.deaths += 1
+        if not plan.careful:
+            self.lost.update(positions)
+            return []
         reason = "the worker's own process died, perhaps for lack of memory"
+        cases = ((plan.suites[plan.owners[at]][0], plan.ids[at]) for at in positions)
         return [Verdict(id, Outcome.CRASHED, reason, suite=suite) for suite, id in cases]
 
     def pytest_testnodedown(self, node: Any, error: object) -> None:
@@ -132,9 +158,16 @@ class _Controller:
         if error is not None and not self.report.verdicts and error != "Not properly terminated":
             self.fatal = f"a worker did not start: {str(error).strip().splitlines()[-1]}"
             pytest.exit(self.fatal)
+        # xdist would replace such workers for ever.
+        self._false_starts += error is not None and node.gateway.id not in self._started
+        if self._false_starts > _MOST_FALSE_STARTS:
+            self.stopped = True
+            self.report.problems.append(f"{self._false_starts} workers died as they started")
+            pytest.exit("workers keep dying")
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        if not self.stopped:
+        self.interrupted = True
+        if not (self.stopped or self.fatal):
             self.report.problems.append("the run was interrupted")
 
     def pytest_internalerror(self, excrepr: object, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:

@@ -6,7 +6,7 @@ import json
 import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -46,6 +46,8 @@ class Plan:
     ids: list[str]
     starts: list[int]
     """Where in `ids` each batch starts, and where the last one ends."""
+    careful: bool = False
+    """Whether a worker touches only one case at a time, so that its death names the case."""
 
     @classmethod
     def of(
@@ -60,10 +62,14 @@ class Plan:
         # Without isolation a crash ends the worker, and must cost only its own case.
         starts = batch_starts(entries, workers) if settings.isolate else range(len(entries))
         owners, ids = [numbers[e.suite] for e in entries], [e.id for e in entries]
-        return cls(settings, python, suites, owners, ids, [*starts, len(entries)])
+        return cls(settings, python, suites, owners, ids, [*starts, len(entries)], not settings.isolate)
 
     def batch(self, number: int) -> range:
         return range(self.starts[number], self.starts[number + 1])
+
+    def one_by_one(self, positions: Sequence[int]) -> "Plan":
+        owners, ids = [self.owners[at] for at in positions], [self.ids[at] for at in positions]
+        return replace(self, owners=owners, ids=ids, starts=list(range(len(ids) + 1)), careful=True)
 
     def dumps(self) -> bytes:
         return zlib.compress(json.dumps({**vars(self), "settings": self.settings.dumps()}).encode(), 1)
@@ -146,7 +152,9 @@ class Worker(Functions):
         for position in self._lean_part(int(item.nodeid)):
             owner = plan.owners[position]
             jobs.append((Case.parse(plan.ids[position]), self.checks[owner], plan.suites[owner][0]))
-        following = self._lean_part(int(nextitem.nodeid)) if isinstance(nextitem, _Batch) else []
+        following: list[int] = []
+        if isinstance(nextitem, _Batch) and not plan.careful:
+            following = self._lean_part(int(nextitem.nodeid))
         held: list[Result] = []
         due = time.monotonic() + _HELD_SECONDS
         try:
