@@ -64,13 +64,34 @@ def test_earlier_damage_is_reported_but_not_blamed_on_a_later_case(runner, width
 
 @pytest.mark.parametrize("width", range(wayward.WRONG, wayward.LOSE_CONTEXT + 1))
 def test_running_ahead_changes_no_result(runner, width):
-    def results(run_all):
+    def results(found):
         runner.target.sandbox.restart()
         run(runner, 4)
-        found = run_all([(Case.parse(case_id(w)), validate, "suite") for w in (5, 6, width, 7, 8)])
         return [replace(result, verdict=replace(result.verdict, seconds=0)) for result in found]
 
-    assert results(runner.run_all) == results(lambda jobs: [runner.run(*job) for job in jobs])
+    widths = (5,), (6, width, 7), (8, 9)
+    alone = (runner.run(Case.parse(case_id(w)), validate, "suite") for batch in widths for w in batch)
+    assert results(batches(runner, *widths)) == results(alone)
+
+
+def batches(runner, *widths):
+    """Each is announced while the one before it runs."""
+    cases = [[Case.parse(case_id(width)) for width in batch] for batch in widths]
+    for batch, then in zip(cases, [*cases[1:], []], strict=True):
+        yield from runner.run_all([(case, validate, "suite") for case in batch], then)
+
+
+def test_the_next_batch_follows_without_a_pause_and_runs_once(runner):
+    run(runner, 4)
+    sandbox = runner.target.sandbox
+    assert [sandbox.pending for _ in batches(runner, (5, 6), (7, 8), (9,))] == [3, 2, 2, 1, 0]
+    assert sandbox.served == 6
+
+
+def test_a_hung_child_is_not_sent_more_than_its_socket_holds(runner):
+    run(runner, 4)
+    found = [result.verdict.status for result in batches(runner, (wayward.HANG,), (90_000,))]
+    assert found == [Outcome.CRASHED, Outcome.PASSED]
 
 
 def test_cases_run_ahead_of_their_judging_and_only_once(runner):

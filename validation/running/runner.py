@@ -92,7 +92,7 @@ class Runner:
     def run_all(self, jobs: Sequence[tuple[Case, Check, str]], then: Iterable[Case] = ()) -> Iterator[Result]:
         """Like `run` on each, but an isolated target executes the later cases while the first are judged.
 
-        Meanwhile the cases of `then` are filled, for the next call.
+        Meanwhile the cases of `then` are filled for the next call, and follow these in the child.
         """
         start = time.perf_counter()
         filled: dict[Case, Inputs] = {}
@@ -100,6 +100,8 @@ class Runner:
             filled = self._fill(case for case, _, _ in jobs)
             self._isolated.run_ahead(list(filled.items()))
             self._filled = self._fill(then)
+            if len(filled) == len(jobs):
+                self._isolated.run_further_ahead(list(self._filled.items()))
         seconds = (time.perf_counter() - start) / max(len(jobs), 1)
         for case, check, suite in jobs:
             yield self._run(case, check, suite, filled.pop(case, None), seconds)
