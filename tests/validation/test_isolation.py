@@ -13,6 +13,7 @@ from wayward import case_id
 from clvet.fixtures import Case, Crashed, load_target, run_case
 from clvet.fixtures.targets.isolation import IsolatedTarget, Sandbox, TimedOut
 from clvet.validation import AbsoluteTolerance, Outcome, validate
+from clvet.validation.plugin.threads import thread_limits
 from clvet.validation.running import Runner, Settings
 
 
@@ -107,6 +108,12 @@ def test_answers_that_nobody_took_are_not_given_to_another_case(runner):
     next(runner.run_all([(Case.parse(case_id(width)), validate, "") for width in (5, 6, 7)]))
     result = run(runner, 9)
     assert (result.verdict.status, result.incidents) == (Outcome.PASSED, ())
+
+
+def test_workers_share_the_cores_but_work_groups_can_still_race():
+    limits = thread_limits(1024)
+    assert (limits["OMP_NUM_THREADS"], limits["POCL_MAX_PTHREAD_COUNT"]) == ("1", "2")
+    assert thread_limits(1) == {}
 
 
 def test_repeat_finds_other_bits(runner, monkeypatch):

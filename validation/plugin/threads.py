@@ -2,7 +2,7 @@
 
 import os
 
-_VARIABLES = ("POCL_MAX_PTHREAD_COUNT", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def cores() -> int:
@@ -11,4 +11,8 @@ def cores() -> int:
 
 def thread_limits(workers: int) -> dict[str, str]:
     """The environment that keeps each of `workers` from starting a thread for every core."""
-    return dict.fromkeys(_VARIABLES, str(max(1, cores() // workers))) if workers > 1 else {}
+    if workers <= 1:
+        return {}
+    share = max(1, cores() // workers)
+    # On one thread work-groups run in turn, and no race between them can show.
+    return dict.fromkeys(_VARIABLES, str(share)) | {"POCL_MAX_PTHREAD_COUNT": str(max(2, share))}
