@@ -57,6 +57,8 @@ def validate(run: Run, tolerance: Tolerance | None = None) -> Verdict:
     return verdict
 
 
+# Converting a signalling NaN raises that flag.
+@np.errstate(invalid="ignore")
 def judge(run: Run, tolerance: Tolerance | None = None) -> Verdict:
     """A `tolerance` applies to "dst". Other outputs, such as indices, keep their bounds."""
     bounds = dict(run.bounds)

@@ -26,11 +26,7 @@ FUNCTION S(float) blendable(lanes_t lanes, index_t zero)
 #endif
 
 // Where arithmetic is the limit, as for narrow types on a CPU, several vectors share each weight.
-#if GROUP == 1 && SRC_SIZE < 4
 #define BUNCH 4
-#else
-#define BUNCH 1
-#endif
 
 // Blends `count` vectors from `offset` down the input rows that have weight.
 FUNCTION void blend_down(local S(float) *to, int count, const Params *p, global const SRC *src, const Triangle *z,
@@ -43,16 +39,16 @@ FUNCTION void blend_down(local S(float) *to, int count, const Params *p, global 
         for (index_t j = 0; j < y->count; ++j) {
             const float share = weight(&p->y, y, j) * inverse;
             const index_t from = offset + i * p->src.z + j * p->src.y;
-            UNROLL_ALWAYS for (int v = 0; v < BUNCH && v < count; ++v) {
+            UNROLL_ALWAYS for (int v = 0; v < count; ++v) {
                 const lanes_t lanes = last ? load_clipped(src, &p->src, from, false)
                                            : load_lanes(src + from + v * SRC_LANES, p->aligned);
                 plane[v] += share * blendable(lanes, p->result.src_zero);
             }
         }
-        UNROLL_ALWAYS for (int v = 0; v < BUNCH && v < count; ++v)
+        UNROLL_ALWAYS for (int v = 0; v < count; ++v)
             volume[v] += weight(&p->z, z, i) / z->total * plane[v];
     }
-    UNROLL_ALWAYS for (int v = 0; v < BUNCH && v < count; ++v)
+    UNROLL_ALWAYS for (int v = 0; v < count; ++v)
         to[v] = RESCALED(volume[v], p->result.src_zero);
 }
 
@@ -118,7 +114,7 @@ kernel void resample_separable(RESAMPLING_ARGUMENTS)
         // Only the last vector can reach past the buffer.
         const index_t inside = p.aligned ? vectors : vectors - 1;
         index_t i = get_local_id(0);
-#if BUNCH > 1
+#if GROUP == 1 && SRC_SIZE < 4
         NO_UNROLL for (; i + BUNCH <= inside; i += BUNCH)
             blend_down(blended[t] + i, BUNCH, &p, src, &z, &y, row + i * SRC_LANES, false);
 #endif

@@ -78,9 +78,23 @@ def _absolute(path: str | Path | None) -> str:
 
 def _literal(name: str, array: Array, saved: Path) -> str:
     dtype = "ml_dtypes.bfloat16" if array.dtype == DType.BFLOAT16.numpy else f"np.{array.dtype.name}"
+    bits, payloads = array.view(f"u{array.itemsize}"), _has_nan_payload(array)
     if array.size > MOST_WRITTEN:
-        return f"np.load({_absolute(saved)!r})[{'input_' + name!r}].astype({dtype})"
+        loaded = f"np.load({_absolute(saved)!r})[{'input_' + name!r}]"
+        if payloads and array.dtype == DType.BFLOAT16.numpy:
+            return f"({loaded}.view(np.uint32) >> 16).astype(np.uint16).view({dtype})"
+        return f"{loaded}.astype({dtype})"
+    if payloads:
+        return f"np.array({_nested(bits)}, np.{bits.dtype.name}).view({dtype})"
     return f"np.array({_nested(portable(array))}, {dtype})"
+
+
+def _has_nan_payload(array: Array) -> bool:
+    """Whether any NaN is not np.nan or its negative."""
+    values = portable(array)
+    with np.errstate(invalid="ignore"):
+        nans = np.abs(values[np.isnan(values)])
+    return bool(nans.size) and nans.tobytes() != np.full_like(nans, np.nan).tobytes()
 
 
 def _nested(values: Array) -> str:

@@ -80,6 +80,8 @@ results = types.every + rows(
 )
 """Every source, and every size of destination beside another size of source."""
 
+float_results = types.floats * make("dst_dtype", [None, "bfloat16", "float16", "float32", "int8"])
+
 exact_chains = make(
     "post_ops", ["quantize_-4_4_-8_8_17", "quantize_-8_8_0_8_9", "linear_0.5_0.25", "sum_0.5"]
 )

@@ -93,7 +93,8 @@ def test_views_and_padded_rows(run: Run) -> None:
 
 
 maxima = one(kind="max") * make("nan", ["propagate", "ignore"])
-INDEXING = [k for k in KERNELS if "return_indices" not in k.claims.options and "kind" not in k.claims.options]
+FLOAT_KERNELS = tuple(k for k in KERNELS if "kind" not in k.claims.options)
+INDEXING = [k for k in FLOAT_KERNELS if "return_indices" not in k.claims.options]
 indexed = [forced(k) * types.every * maxima * one(return_indices=True) * common.fills for k in INDEXING]
 index_geometries = (
     shapes.small * windows.windows_2d,
@@ -149,13 +150,19 @@ def test_empty_windows(run: Run) -> None:
 
 @drawn(
     PoolingFixture,
-    [
-        forced(k) * types.floats * maxima * usual(k) * one(fill="special")
-        for k in KERNELS
-        if "kind" not in k.claims.options
-    ],
+    [forced(k) * types.floats * maxima * usual(k) * one(fill="special") for k in FLOAT_KERNELS],
     12,
     35,
+)
+@drawn(PoolingFixture, spaces(common.float_results, one(fill="payloads"), kernels=FLOAT_KERNELS), 16, 80)
+@drawn(
+    PoolingFixture,
+    [
+        forced(k) * types.floats * one(kind="max", return_indices=True, fill="payloads") * usual(k)
+        for k in INDEXING
+    ],
+    9,
+    30,
 )
 def test_nan(run: Run) -> None:
     validate(run)

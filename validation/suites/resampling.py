@@ -149,6 +149,7 @@ def test_antialias(run: Run) -> None:
         *(each(types.every * sizes.linear * one(fill="extremes"), forced(k) * sizes.usual) for k in KERNELS)
     ),
 )
+@drawn(ResampleFixture, spaces(common.float_results, one(fill="payloads")), 10, 60)
 def test_fills(run: Run) -> None:
     validate(run)
 
