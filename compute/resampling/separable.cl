@@ -52,23 +52,26 @@ FUNCTION void blend_down(local S(float) *to, int count, const Params *p, global 
         to[v] = RESCALED(volume[v], p->result.src_zero);
 }
 
-// One output of each of the tile's rows, which share the weights.
+#if GROUP == 1
+// The second pass for a CPU. Its last lanes reach past the row, into one more vector of zeros.
+
+// One output of each of the tile's rows, which share the weights. The lanes are neighbouring taps.
 FUNCTION void blend_across(float *sums, const Params *p, const Triangle *x, local const float *first)
 {
-    // A loop of fixed length unrolls, and then each tap's place is a constant.
-    const index_t most = UNROLLS ? ceil_div(2 * p->x.width, p->x.per) : x->count;
     const float inverse = 1.0f / x->total;
-    UNROLL for (index_t k = 0; k < most; ++k)
-        if (k < x->count) {
-            const float share = weight(&p->x, x, k) * inverse;
-            UNROLL_ALWAYS for (int t = 0; t < TILE; ++t)
-                sums[t] += share * first[t * BLENDED + k * p->src.x];
-        }
+    float4 parts[TILE] = {(float4)0.0f};
+    NO_UNROLL for (index_t k = 0; k < x->count; k += 4) {
+        const float4 shares = (float4)(weight(&p->x, x, k), weight(&p->x, x, k + 1), weight(&p->x, x, k + 2),
+                                       weight(&p->x, x, k + 3)) * inverse;
+        const int4 has_weight = LANE_IDS(4) < (int)(x->count - k);
+        UNROLL_ALWAYS for (int t = 0; t < TILE; ++t)
+            parts[t] += shares * (has_weight ? LOAD(local, 4, float, first + t * BLENDED + k) : 0.0f);
+    }
+    UNROLL_ALWAYS for (int t = 0; t < TILE; ++t)
+        sums[t] = (parts[t].s0 + parts[t].s2) + (parts[t].s1 + parts[t].s3);
 }
 
-#if GROUP == 1
-// The second pass for a CPU: `count` channels from `at`, at most four, share the weights as well.
-// The lanes past a pixel are not stored; past the last, they read one more vector of zeros.
+// Where taps lie apart, the lanes are `count` channels from `at`, at most four. Those past a pixel are not stored.
 FUNCTION void finish_channels(const Params *p, const Output *out, Place at, const Triangle *x,
                               local const float *first, index_t count)
 {
@@ -86,6 +89,20 @@ FUNCTION void finish_channels(const Params *p, const Output *out, Place at, cons
             if (at.y < p->grid.height && within(channel.c, p->grid.channels))
                 finish_value(out, &channel, lanes[lane]);
     }
+}
+#else
+// One output of each of the tile's rows, which share the weights.
+FUNCTION void blend_across(float *sums, const Params *p, const Triangle *x, local const float *first)
+{
+    // A loop of fixed length unrolls, and then each tap's place is a constant.
+    const index_t most = UNROLLS ? ceil_div(2 * p->x.width, p->x.per) : x->count;
+    const float inverse = 1.0f / x->total;
+    UNROLL for (index_t k = 0; k < most; ++k)
+        if (k < x->count) {
+            const float share = weight(&p->x, x, k) * inverse;
+            UNROLL_ALWAYS for (int t = 0; t < TILE; ++t)
+                sums[t] += share * first[t * BLENDED + k * p->src.x];
+        }
 }
 #endif
 
@@ -126,9 +143,9 @@ kernel void resample_separable(RESAMPLING_ARGUMENTS)
     barrier(CLK_LOCAL_MEM_FENCE);
 
 #if GROUP == 1
-    if (p.pixel_channels > 1) {
-        for (int t = 0; t < TILE; ++t)
-            blended[t][vectors] = 0.0f;
+    for (int t = 0; t < TILE; ++t)
+        blended[t][vectors] = 0.0f;
+    if (p.src.x > 1) {
         NO_UNROLL for (at.x = first_column; at.x < first_column + columns; ++at.x) {
             const Triangle x = triangle_of(&p.x, at.x);
             local const float *pixel = (local const float *)blended + (x.first * p.src.x - start);
