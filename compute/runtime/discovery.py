@@ -12,6 +12,7 @@ from pathlib import Path
 import pyopencl as cl
 
 from clvet.compute.errors import NoDevice
+from clvet.compute.runtime.unknown_cpu import name_cpu
 from clvet.compute.tuning import Capabilities
 
 _POCL = "Portable Computing Language"
@@ -58,6 +59,8 @@ def handles() -> tuple[cl.Device, ...]:
             found += platform.get_devices()
         except cl.Error:
             continue
+    for handle in found:
+        name_cpu(handle)
     # A driver that is registered twice lists the same devices twice.
     return tuple(dict.fromkeys(found))
 
