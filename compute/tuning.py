@@ -29,6 +29,8 @@ class Capabilities:
     extensions: frozenset[str] = frozenset()
     ptx: int = 0
     """NVIDIA's compute capability times ten, where kernels may use inline PTX; otherwise 0."""
+    cache_bytes: int = 2**25
+    """The size of the last cache."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     View dst, operand;
     Staging staging;
-    index_t type, route, aligned, spare_lanes;
+    index_t type, route, aligned, streams, spare_lanes;
     index_t src_scale, src_zero, dst_zero, lowest, highest;
     index_t ties_away, in_range, finite, steps;
 } Result;
@@ -61,6 +61,23 @@ FUNCTION local uchar *staged(const Output *out, index_t byte, index_t row)
 #define STORE_ALIGNED(size, to, words) (*(global WORDS(size, LANES) *)(to) = (words))
 #endif
 
+#if SWEEPS && defined(ON_POCL) && defined(__SSE2__)
+// x86 can write whole cache lines without reading them first. A buffer in host memory may start anywhere in one.
+#define STREAMS(out) ((out)->result->streams && (size_t)(out)->dst % 64 == 0)
+// The empty statement keeps LLVM from merging this store with an ordinary one.
+#define STREAM(type, value, to)                                 \
+    __builtin_nontemporal_store(value, (global V(type) *)(to)); \
+    __asm__ volatile("")
+// A kernel that streams ends with this: such stores are not ordered with the one that tells the host of its end.
+#define END_STREAMS(out) \
+    if (STREAMS(out))    \
+    __builtin_ia32_sfence()
+#else
+#define STREAMS(out) false
+#define STREAM(type, value, to)
+#define END_STREAMS(out)
+#endif
+
 // Defines load_TYPE, whose lanes past a leftover are 0, and store_TYPE.
 #define DEFINE_ACCESS(type, size)                                                                          \
     FUNCTION V(type) load_##type(global const type *from, const View *view, const Output *out,             \
@@ -79,7 +96,9 @@ FUNCTION local uchar *staged(const Output *out, index_t byte, index_t row)
     {                                                                                                      \
         global type *to = (global type *)out->dst;                                                         \
         const View *view = &out->result->dst;                                                              \
-        if (at->whole && out->result->aligned) {                                                           \
+        if (at->whole && STREAMS(out)) {                                                                   \
+            STREAM(type, value, to + lane_offset(view, at, 0));                                            \
+        } else if (at->whole && out->result->aligned) {                                                    \
             STORE_ALIGNED(size, to + lane_offset(view, at, 0), AS(WORDS(size, LANES), value));             \
         } else if (at->whole) {                                                                            \
             STORE_UNALIGNED(type, size, value, to, lane_offset(view, at, 0));                              \

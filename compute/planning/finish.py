@@ -29,6 +29,7 @@ class Result(NamedTuple):
     type: int
     route: Route
     aligned: bool
+    streams: bool
     spare_lanes: int
     src_scale: int
     src_zero: int
@@ -71,6 +72,7 @@ def plan_result(
         type=TYPE_CODES[dst.dtype],
         route=route,
         aligned=shape.dst_aligned,
+        streams=shape.streams,
         spare_lanes=dst.spare_lanes,
         src_scale=float_bits(src_scale),
         src_zero=src_zero,

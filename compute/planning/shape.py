@@ -39,6 +39,8 @@ class Shape(NamedTuple):
     along_row: bool = False
     src_aligned: bool = False
     dst_aligned: bool = False
+    streams: bool = False
+    """Whether stores may pass the caches by."""
     group: int = 0
     """Work items in a group, if not the tuning's usual number."""
     team: int = 1

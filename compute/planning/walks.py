@@ -1,8 +1,11 @@
 """Deals an untiled shape's vectors into tiles, in one of the orders of walk.h and stage.h."""
 
+import math
+
 from clvet.compute.integers import ceil_div, even_part
-from clvet.compute.planning.layout import STAGE_CHUNK, Grid, Staging
+from clvet.compute.planning.layout import STAGE_CHUNK, Grid, Staging, channel_alignment, row_alignment
 from clvet.compute.planning.shape import Shape
+from clvet.compute.post_ops import Sum
 from clvet.compute.problem import Problem
 from clvet.compute.tuning import Build, Setting, Tuning
 
@@ -19,6 +22,10 @@ _LONGEST_SWEEP = 2**12
 _SWEPT_ROWS = 64
 # A generic build's sweeps are short, so that small cases have several in a row.
 _GENERIC_SLOTS = 3
+
+_CACHE_LINE = 64
+# A destination under this part of the last cache is still there for the next kernel.
+_CACHE_SHARERS = 3
 
 _STAGE_BYTES = 12 * 2**10
 _STAGED_ROWS = 40
@@ -50,6 +57,21 @@ def swept(shape: Shape, setting: Setting, carried: int, period: int = 1) -> Shap
     grid = grid.tiled(_tile(shape.grid, _SWEPT_ROWS, grid.items // (32 if carried else 512), period))
     room = _GENERIC_SLOTS if generic else grid.run * grid.bunch
     return shape._replace(grid=grid, group=1, sweeps=True, slots=room if carried else 0)
+
+
+def streamed(swept: Shape, problem: Problem, setting: Setting, copies: bool) -> Shape:
+    """Sweeps that mostly write, to more memory than stays cached, stream if they fill whole cache lines.
+
+    A line must fill before it is evicted half written: in one store, unless the sweep only `copies`.
+    """
+    dst, grid = problem.dst, swept.grid
+    pays = dst.nbytes >= max(2 * problem.src.nbytes, setting.device.cache_bytes // _CACHE_SHARERS)
+    reads = any(isinstance(step, Sum) for step in problem.info.post_ops)
+    vectors = 1 if not copies else grid.run if swept.along_row else grid.bunch
+    alignment = row_alignment(dst) if swept.along_row else channel_alignment(dst)
+    whole = math.gcd(alignment, vectors * swept.lanes) * dst.dtype.size % _CACHE_LINE == 0
+    # A generic build streams at any size, so that small cases do.
+    return swept._replace(streams=whole and not reads and (pays or setting.build is Build.GENERIC))
 
 
 def staged(shape: Shape, problem: Problem, setting: Setting) -> Shape:

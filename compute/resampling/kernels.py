@@ -95,6 +95,7 @@ class Tiles(ResampleKernel):
             carries = shape.along_row or (problem.blends and problem.src.dtype is not DType.FLOAT32)
             carried = 2 * shape.lanes * (4 if problem.blends else size)
             shape = walks.swept(shape, setting, carried if carries else 0, period)
+            shape = walks.streamed(shape, problem, setting, copies=not problem.blends)
         else:
             # Blending narrow types costs more arithmetic per byte, which a longer walk shares out.
             rows = 2 if not problem.blends else 8 if size == 1 else 4
@@ -181,7 +182,7 @@ class Separable(ResampleKernel):
         if setting.build is Build.FIXED:
             room = _footprint(problem, segment)
         if group == 1:
-            # For the zeros that finish_channels reads.
+            # For the zeros that the second pass reads after a row.
             room += MOST_LANES
         defines = {"SRC_LANES": lanes, "GROUP": group, "TILE": tile, "BLENDED": ceil_div(room, lanes) * lanes}
         defines["UNROLLS"] = setting.build is Build.FIXED and problem.axes[-1].radius <= _UNROLLED_RADIUS

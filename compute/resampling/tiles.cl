@@ -122,7 +122,7 @@ kernel void resample_tiles(RESAMPLING_ARGUMENTS)
     index_t held = -2;
     UNROLL_TILE for (index_t t = 0; t < p.grid.tile; ++t, ++at.y) {
         if (past_last_row(&p.grid, &at, t))
-            return;
+            break;
         const Position y = locate_in_run(&p.y, at.tile, p.grid.tile, t);
         FOR_COLUMNS(&p.grid, &first) {
             Columns *columns = located + (ALONG_ROW ? nth : 0);
@@ -148,4 +148,5 @@ kernel void resample_tiles(RESAMPLING_ARGUMENTS)
         }
         held = y.ahead;
     }
+    END_STREAMS(&out);
 }

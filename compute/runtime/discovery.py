@@ -85,7 +85,9 @@ def describe(handle: cl.Device) -> DeviceInfo:
         memory=handle.global_mem_size,
         max_alloc=handle.max_mem_alloc_size,
         cache_size=handle.global_mem_cache_size,
-        capabilities=Capabilities(kind == "gpu", handle.max_work_group_size, extensions, _ptx(handle)),
+        capabilities=Capabilities(
+            kind == "gpu", handle.max_work_group_size, extensions, _ptx(handle), handle.global_mem_cache_size
+        ),
         flushes_subnormals=not handle.single_fp_config & cl.device_fp_config.DENORM,
         identity=hashlib.sha256(repr(build).encode()).hexdigest()[:16],
     )
