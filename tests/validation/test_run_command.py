@@ -69,6 +69,38 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 def test_many(run):
     validate(run)
 """
+SIBLINGS = f"""{HEADER}
+import os
+
+@pytest.mark.parametrize("dies", [False, True])
+@data_test_case(PoolingFixture, Mode.PRECOMMIT, widths(5))
+def test_twice(run, dies):
+    validate(run)
+    if dies:
+        os._exit(1)
+"""
+MARKED = """
+@data_test_case(PoolingFixture, Mode.PRECOMMIT, widths(40))
+def test_marked(run, tmp_path):
+    validate(run)
+"""
+IN_TURN = f"""{HEADER}
+import pathlib, time
+
+@data_test_case(PoolingFixture, Mode.PRECOMMIT, widths(5, 6, 7))
+def test_in_turn(run):
+    validate(run)
+    time.sleep(0.3)
+    assert pathlib.Path("last").read_text() == str(run.case.src.shape[-1])
+"""
+NOTING = """
+import pathlib
+from clvet import reference
+
+def pool(x, kind, window):
+    pathlib.Path("last").write_text(str(x.shape[-1]))
+    return reference.pool(x, kind, window)
+"""
 BROKEN = """
 from clvet.compute import Kernel
 
@@ -115,12 +147,12 @@ def test_batches_give_each_case_its_own_verdict(folder, workers):
     assert read("r.json")["problems"] == []
 
 
-def mortal_run(monkeypatch, condition, *words):
+def mortal_run(monkeypatch, condition, more=""):
     """32 cases, two to a batch. A worker dies as it fills a case, which it does a batch ahead."""
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
     monkeypatch.setenv("DIES_IF", condition)
-    Path("mortal.py").write_text(MORTAL)
-    assert main(["run", "mortal.py", *TARGET, "-n1", "--json=r.json", *words]) == 1
+    Path("mortal.py").write_text(MORTAL + more)
+    assert main(["run", "mortal.py", *TARGET, "-n1", "--json=r.json"]) == 1
     return read("r.json")
 
 
@@ -131,9 +163,22 @@ def test_only_the_case_that_kills_a_worker_again_is_blamed(monkeypatch):
 
 
 def test_a_worker_that_dies_once_is_a_problem_but_no_case_is_blamed(monkeypatch):
-    report = mortal_run(monkeypatch, "width == 21 and first_time()")
-    assert report["summary"]["passed"] == 32
+    report = mortal_run(monkeypatch, "width == 21 and first_time()", MARKED)
+    assert report["summary"]["passed"] == 33
     assert "a worker died" in report["problems"][0]
+
+
+def test_a_death_counts_though_the_case_passed_with_other_parameters():
+    Path("siblings.py").write_text(SIBLINGS)
+    assert main(["run", "siblings.py", *TARGET, "-n1", "--json=r.json"]) == 1
+    assert sorted(case["status"] for case in read("r.json")["cases"]) == ["crashed", "passed"]
+
+
+def test_no_case_runs_ahead_of_a_suites_own_function():
+    Path("in_turn.py").write_text(IN_TURN)
+    Path("noting.py").write_text(NOTING)
+    assert main(["run", "in_turn.py", "--target=noting.py", "-n0", "--json=r.json"]) == 0
+    assert list(statuses().values()) == ["passed"] * 3
 
 
 def test_a_run_gives_up_on_workers_that_keep_dying(monkeypatch):

@@ -22,6 +22,7 @@ _UNUSED_PLUGINS = (
     "unraisableexception threadexception"
 )
 _USERS_VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS")
+_DIED = "a worker died, perhaps for lack of memory"
 _MOST_FALSE_STARTS = 3
 _MOST_DEATHS = 16
 """Of workers, among the cases that run again because their first worker died."""
@@ -38,12 +39,14 @@ def drive(
         session = _Controller(plan.one_by_one(lost), report, True, exit_first, show)
         status = _run_pytest(session, workers, f"--max-worker-restart={_MOST_DEATHS - 1}")
         if session.fatal or not session.deaths:
-            again = session.fatal or "none did when its cases ran again"
-            report.problems.append(f"a worker died, perhaps for lack of memory; {again}")
+            again = "the run stopped early" if session.interrupted else "none did when its cases ran again"
+            report.problems.append(f"{_DIED}; {session.fatal or again}")
         elif session.deaths >= _MOST_DEATHS:
             report.problems.append(f"workers kept dying: the run gave up after {session.deaths} more of them")
     elif session.fatal:
         raise UsageError(session.fatal)
+    elif session.lost:
+        report.problems.append(_DIED)
     report.unrun = [plan.ids[at] for at in _unreported(plan, report)]
     if report.unrun and not report.problems and not session.stopped:
         report.problems.append(f"pytest ended early, with status {status}")
@@ -146,7 +149,8 @@ class _Controller:
         else:
             positions = [int(digits) for digits in re.findall(r"(?<=clvet)\d+(?=[^/]*\]$)", nodeid)[:1]]
         self.deaths += 1
-        if not plan.careful:
+        # A pytest function is alone in its worker, and its case may have a verdict from other parameters.
+        if nodeid.isdecimal() and not plan.careful:
             self.lost.update(positions)
             return []
         reason = "the worker's own process died, perhaps for lack of memory"

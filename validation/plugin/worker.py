@@ -46,6 +46,8 @@ class Plan:
     ids: list[str]
     starts: list[int]
     """Where in `ids` each batch starts, and where the last one ends."""
+    plain: list[bool]
+    """By suite, whether its function only validates, so that its cases may run ahead of their turn."""
     careful: bool = False
     """Whether a worker touches only one case at a time, so that its death names the case."""
 
@@ -62,7 +64,10 @@ class Plan:
         # Without isolation a crash ends the worker, and must cost only its own case.
         starts = batch_starts(entries, workers) if settings.isolate else range(len(entries))
         owners, ids = [numbers[e.suite] for e in entries], [e.id for e in entries]
-        return cls(settings, python, suites, owners, ids, [*starts, len(entries)], not settings.isolate)
+        plain = [suite.is_plain for suite in numbers]
+        return cls(
+            settings, python, suites, owners, ids, [*starts, len(entries)], plain, not settings.isolate
+        )
 
     def batch(self, number: int) -> range:
         return range(self.starts[number], self.starts[number + 1])
@@ -106,7 +111,8 @@ class Worker(Functions):
         modules = {file: load_python(Path(file)) for file in plan.files}
         self.checks: list[Callable[..., object]] = []
         full: dict[str, dict[str, Any]] = {}
-        for name, file, module, attribute in plan.suites:
+        owners = set(plan.owners)
+        for owner, (name, file, module, attribute) in enumerate(plan.suites):
             source = modules[file] if file else import_module(module) if attribute else None
             function = getattr(source, attribute, None) if source else derived_bound
             if function is None:
@@ -115,7 +121,7 @@ class Worker(Functions):
                 )
             suites_of(function, name)
             self.checks.append(function)
-            if source and _needs_pytest(function, source):
+            if source and owner in owners and _needs_pytest(function, source):
                 full.setdefault(file or module, {"source": source, "names": set()})["names"].add(attribute)
                 self._entries.setdefault(function, {})
         for number in range(len(plan.starts) - 1):
@@ -154,7 +160,9 @@ class Worker(Functions):
             jobs.append((Case.parse(plan.ids[position]), self.checks[owner], plan.suites[owner][0]))
         following: list[int] = []
         if isinstance(nextitem, _Batch) and not plan.careful:
-            following = self._lean_part(int(nextitem.nodeid))
+            both = (plan.starts[int(batch.nodeid)] for batch in (item, nextitem))
+            if all(plan.plain[plan.owners[at]] for at in both):
+                following = self._lean_part(int(nextitem.nodeid))
         held: list[Result] = []
         due = time.monotonic() + _HELD_SECONDS
         try:
