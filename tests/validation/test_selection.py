@@ -201,6 +201,12 @@ def test_a_known_failure_matches_by_value(body, matches):
     assert known(body).matches(case, "rows") is matches
 
 
+def test_a_known_failure_of_special_values_covers_nan_payloads_too():
+    special, payloads = (Case.parse(f"pool/kind:max/shape:1x1x4x4/fill:{f}") for f in ("special", "payloads"))
+    assert known("axes.fill = 'special'").matches(payloads, "rows")
+    assert not known("axes.fill = 'payloads'").matches(special, "rows")
+
+
 def test_a_known_failure_applies_by_pattern():
     where = Description("opencl", "NVIDIA H100", "NVIDIA CUDA 580.65")
     assert known("device = 'h100'\ndriver = '580.*'").applies_to(where)

@@ -132,6 +132,9 @@ def _has(case: Case, kernel: str, axis: str, wanted: Any) -> bool:
     if axis == "kernel":
         return wanted in kernel.split("+")
     value = case.values[axis]
+    # Its NaNs and infinities provoke the same faults.
+    if (axis, wanted, value) == ("fill", "special", "payloads"):
+        return True
     if case.fixture.table[axis].per_axis and value and wanted and len(wanted) == 1:
         wanted *= len(value)
     return bool(value == wanted)
