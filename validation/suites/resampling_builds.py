@@ -90,12 +90,19 @@ tall = rows(
     ]
 ) * make("size", [(22, 39), (33, 35), (47, 33)])
 """Enough work items for the cpu tuning to give each a tile of several rows."""
+whole_lines = [
+    ROWS * one(shape=(2, 3, 5, 13)) * make("size", [(4, 32), (7, 64), (3, 96)]) * typed(NEAREST, "float16"),
+    CHANNELS * one(shape=(2, 32, 4, 5), layout="nhwc") * sizes.sizes_2d * typed(NEAREST, "float32"),
+]
+"""Destinations that x86 writes with streaming stores, unless padding or a view shifts their cache lines."""
 
 
 @drawn(
     ResampleFixture, [space * sizes.coordinates * common.fills * operand_chains for space in programs], 10, 40
 )
 @drawn(ResampleFixture, [tall * CPU * LINEAR * sizes.coordinates], 6, 24)
+@drawn(ResampleFixture, [CPU * space for space in whole_lines], 6, 18)
+@drawn(ResampleFixture, [CPU * space * common.storage for space in whole_lines], 8, 40)
 def test_tunings(run: Run) -> None:
     validate(run)
 
