@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from clvet.compute.dtypes import DType, Quant, QuantLike
 from clvet.compute.errors import Refused
+from clvet.compute.integers import ceil_div
 from clvet.compute.layouts import Layout
 from clvet.compute.options import BAD_OPTION, altered, assign, is_sequence, whole
 
@@ -118,7 +119,7 @@ class TensorInfo:
 
 @lru_cache(maxsize=4096)
 def _strides(shape: tuple[int, ...], layout: Layout, row_padding: int) -> tuple[tuple[int, ...], int]:
-    extents = [shape[0], -(-shape[1] // layout.block), *shape[2:-1], shape[-1] + row_padding]
+    extents = [shape[0], ceil_div(shape[1], layout.block), *shape[2:-1], shape[-1] + row_padding]
     groups = {"n": [0], "c": [1], "s": list(range(2, len(shape)))}
     strides = [0] * len(shape)
     size = layout.block

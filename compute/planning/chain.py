@@ -75,6 +75,7 @@ def lower(
             continue
         if values.size == values.shape[1]:
             table += (action, _PER_CHANNEL, used)
+            # A vector of interleaved channels may start at any of them, and goes round.
             arrays[used] = np.resize(values, values.size + repeats * _OPERAND_UNIT)
         else:
             table += (action, _PER_ELEMENT, used)

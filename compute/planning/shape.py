@@ -16,6 +16,8 @@ from clvet.compute.problem import Problem
 from clvet.compute.tuning import Build, Setting, Tuning
 
 PORTABLE_LANES, MOST_LANES = 4, 16
+SECTOR = 32
+"""A GPU is fastest if neighbouring work items read and write at most so many bytes apart."""
 
 
 class Profile(NamedTuple):

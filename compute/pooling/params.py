@@ -39,7 +39,7 @@ class Params(NamedTuple):
     aligned: bool = False
     kept: int = 0
     team: int = 1
-    interleaved: bool = False
+    across_outputs: bool = False
 
 
 def plan_params(problem: PoolingProblem, shape: Shape) -> tuple[Params, Chain]:

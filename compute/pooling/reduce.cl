@@ -1,5 +1,5 @@
 // A team of work items shares one large window, and joins its parts in local memory.
-// With `interleaved`, neighbouring items take neighbouring outputs; otherwise neighbouring taps.
+// With `across_outputs`, neighbouring items take neighbouring outputs; otherwise neighbouring taps.
 //
 // Build options: those of accumulate.h, sum.h and the headers in ../cl, and
 //   GROUP  work items in a group, a multiple of the team
@@ -12,8 +12,8 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void pool_reduce(POOLI
     const Params p = PARAMS(given);
     const Output out = {dst, chain, &p.result, &p.grid};
     const int id = get_local_id(0), teams = GROUP / p.team;
-    const int member = p.interleaved ? id / teams : id % p.team;
-    const int team = p.interleaved ? id % teams : id / p.team;
+    const int member = p.across_outputs ? id / teams : id % p.team;
+    const int team = p.across_outputs ? id % teams : id / p.team;
     Place at;
     const bool active = place_item(&at, &p.grid, (index_t)get_group_id(0) * teams + team);
 
@@ -36,7 +36,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void pool_reduce(POOLI
         }
         barrier(CLK_LOCAL_MEM_FENCE);
         if (member < reach) {
-            const int partner = id + reach * (p.interleaved ? teams : 1);
+            const int partner = id + reach * (p.across_outputs ? teams : 1);
             const Scan part = {parts[partner], part_indices[partner]};
             scan = join_scans(&p, scan, part, p.indexed);
         }

@@ -39,11 +39,11 @@ class Reduce(PoolingKernel):
         vectors = setting.tuning is not Tuning.PORTABLE and not problem.info.return_indices
         if vectors and shapes.takes_channel_vectors(problem):
             shape = shapes.over_channels(problem, setting)
-        interleaved = problem.src.layout is not Layout.NCHW
+        across_outputs = problem.src.layout is not Layout.NCHW
         neighbours = 1
-        if interleaved:
-            # Enough to read 32 bytes together, unless that leaves too few groups for a large window.
-            neighbours = min(shape.grid.inner, 32 // (shape.lanes * problem.src.dtype.size))
+        if across_outputs:
+            # Enough to read a sector together, unless that leaves too few groups for a large window.
+            neighbours = min(shape.grid.inner, shapes.SECTOR // (shape.lanes * problem.src.dtype.size))
             if problem.taps_on_data > _LARGEST_GROUP * _MEMBER_LOADS:
                 neighbours = min(neighbours, shape.grid.items // _FEW_GROUPS)
         neighbours = max(neighbours, 1)
@@ -52,7 +52,7 @@ class Reduce(PoolingKernel):
         group = _team_group(setting, neighbours * problem.taps_on_data, part)
         team = min(floor_power_of_two(group // neighbours), floor_power_of_two(problem.taps_on_data // 2))
         shape = shape._replace(group=group, team=team)
-        return self._launch(problem, setting, shape, {"GROUP": group}, interleaved=interleaved)
+        return self._launch(problem, setting, shape, {"GROUP": group}, across_outputs=across_outputs)
 
 
 class Planes(PoolingKernel):

@@ -23,8 +23,6 @@ from clvet.compute.tuning import Build, Setting, Tuning
 # The rows whose results a generic and a fixed build can keep.
 _KEPT = {Build.GENERIC: 4, Build.FIXED: 12}
 _UNROLLED_TAPS = (_KEPT[Build.FIXED] + 1) ** 2
-# A GPU is fastest if neighbouring work items read and write at most so many bytes apart.
-_SECTOR = 32
 _PACKED_SUM_TAPS = 257
 
 
@@ -141,7 +139,7 @@ def _kept_rows(problem: PoolingProblem, setting: Setting) -> int:
 
 def _most_lanes(problem: PoolingProblem, setting: Setting) -> int:
     indexed = problem.info.return_indices and setting.tuning is Tuning.GPU
-    return _SECTOR // DType.INT64.size if indexed else shapes.MOST_LANES
+    return shapes.SECTOR // DType.INT64.size if indexed else shapes.MOST_LANES
 
 
 def _takes_row_vectors(problem: PoolingProblem) -> bool:
@@ -168,7 +166,7 @@ def _over_columns(problem: PoolingProblem, setting: Setting) -> Shape:
         return shapes.over_columns(problem, setting, most=most)
     most = min(_most_lanes(problem, setting), floor_power_of_two((rules.MAX_SPAN - x.span) // x.stride + 1))
     if shapes.is_fixed_for_gpu(setting):
-        most = min(most, floor_power_of_two(_SECTOR // (x.stride * problem.src.dtype.size)))
+        most = min(most, floor_power_of_two(shapes.SECTOR // (x.stride * problem.src.dtype.size)))
     shape = shapes.over_columns(problem, setting, most=most)
     widest = shapes.widest_lanes(setting, problem.src.dtype.size)
     chunk = math.gcd(widest, row_alignment(problem.src), shape.lanes * x.stride)

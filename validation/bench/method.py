@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
+from clvet.compute.integers import ceil_div
+
 LEAST_WORKING_SET = 2**28
 """Bytes. Drivers understate caches: NVIDIA's does not report the L2, which is 50 MB on an H100."""
 MOST_SETS = 128
@@ -26,7 +28,7 @@ class Method:
 
     def sets(self, nbytes: int) -> int:
         """How many sets of buffers to rotate, if one set has `nbytes`."""
-        return min(MOST_SETS, -(-self.working_set // nbytes))
+        return min(MOST_SETS, ceil_div(self.working_set, nbytes))
 
     def median(self, sample: Callable[[], float]) -> float:
         """Warms up for a quarter of the time first."""
@@ -50,7 +52,7 @@ def wall_ms(call: Callable[[], object]) -> float:
 def train_length(ms: float, sets: int) -> int:
     """Launches of about `ms` each to run back to back, so that starting and ending cost next to nothing."""
     wanted = min(LONGEST_TRAIN, max(4, int(TRAIN_MS / max(ms, 1e-3))))
-    return -(-wanted // sets) * sets
+    return ceil_div(wanted, sets) * sets
 
 
 def _collect(sample: Callable[[], float], seconds: float, least: int) -> list[float]:
