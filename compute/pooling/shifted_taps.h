@@ -1,4 +1,4 @@
-// A row's taps when the lanes are columns, for a CPU: one unaligned load a tap, or two at stride 2,
+// A row's taps when the lanes are columns, for a CPU: as many unaligned loads a tap as the stride,
 // with the lanes outside the row masked.
 #pragma once
 #include "row.h"
@@ -11,11 +11,15 @@
 #endif
 
 // These two are not inlined, since they would swell every tap.
+// The first reads `stride` whole vectors, to be shuffled. Single elements would make a slow gather instruction.
 static __attribute__((noinline)) lanes_t gather(global const SRC *from, index_t stride)
 {
-    SRC lanes[LANES];
-    UNROLL for (int lane = 0; lane < LANES; ++lane)
-        lanes[lane] = from[lane * stride];
+    SRC lanes[LANES], part[LANES];
+    UNROLL_ALWAYS for (int lane = 0; lane < LANES; ++lane) {
+        const uindex_t position = lane * stride;
+        STORE(private, SRC, load_lanes(from + position / LANES * LANES, false), part);
+        lanes[lane] = part[position % LANES];
+    }
     return LOAD(private, LANES, SRC, lanes);
 }
 
