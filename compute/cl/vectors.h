@@ -17,7 +17,7 @@
 #define JOIN(a, b) JOIN_NOW(a, b)
 
 // Under PoCL, no built-in function is called on a wide vector. Many go lane by lane and leave LLVM to find
-// the vector again, which can take it minutes. And on a CPU that its LLVM does not know, PoCL 3.0 may link
+// the vector again, which can take it minutes. And on a CPU that its LLVM takes for an older one, PoCL 3.0 may link
 // AVX-512 built-ins to an AVX2 kernel: they are not inlined, and 16 floats are passed in the wrong registers.
 #ifdef POCL_DEVICE_ADDRESS_BITS
 #define ON_POCL

@@ -27,6 +27,8 @@ from clvet.compute.tuning import Build, Setting, Tuning
 # Floats between the separable kernel's passes: at most half of the 32 KB that OpenCL promises.
 MAX_BLENDED = 4096
 _UNROLLED_RADIUS = 16
+# Shuffling more bytes than these for one vector costs as much as loading each lane.
+_MOST_SHUFFLED = 128
 
 TWO_NEIGHBOURS: Rule[ResampleProblem] = Rule(
     "antialias-taps",
@@ -50,6 +52,7 @@ class ResampleKernel(Kernel[ResampleProblem]):
         shape: Shape,
         defines: Mapping[str, object],
         *,
+        parts: int = 0,
         segment: tuple[int, int] = (0, 0),
     ) -> Sequence[Launch]:
         result, chain = plan_result(problem, shape, selects=not problem.blends)
@@ -62,7 +65,7 @@ class ResampleKernel(Kernel[ResampleProblem]):
                 shape=shape,
                 defines={"SELECTS": not problem.blends, **defines},
                 buffers=(SRC, DST),
-                params=(View.of(problem.src), axes, shape.grid, result, shape.src_aligned, segment),
+                params=(View.of(problem.src), axes, shape.grid, result, shape.src_aligned, parts, segment),
                 chain=chain,
                 reach=max(map(_reach, problem.axes)),
             ),
@@ -100,13 +103,17 @@ class Tiles(ResampleKernel):
             # Blending narrow types costs more arithmetic per byte, which a longer walk shares out.
             rows = 2 if not problem.blends else 8 if size == 1 else 4
             shape = walks.walked(shape, problem, setting, rows, period)
-        fixed = setting.build is Build.FIXED
+        unrolls, parts = setting.build is Build.FIXED, 0
+        blends_columns = shape.sweeps and shape.along_row and problem.blends
+        # Unrolling those takes long to build, and pays only if their places and weights become constants.
+        if blends_columns and not (unrolls and _has_constant_columns(problem, shape)):
+            unrolls, parts = False, _parts(problem, shape)
         defines = {
-            # An unrolled sweep of interleaved channels has no constant weights, and takes long to build.
-            "UNROLLS": fixed and not (shape.sweeps and shape.grid.pixel > 1 and problem.blends),
+            "UNROLLS": unrolls,
             "UNROLLS_TILE": shapes.is_fixed_for_gpu(setting),
+            "MOST_SHUFFLED": _MOST_SHUFFLED,
         }
-        return self._launch(problem, setting, shape, defines)
+        return self._launch(problem, setting, shape, defines, parts=parts)
 
 
 class Channels(Tiles):
@@ -195,6 +202,20 @@ def _over_columns(problem: ResampleProblem, setting: Setting) -> Shape:
     shares = x.outputs >= x.size and row_pixel(problem.dst) == 1
     most = PORTABLE_LANES if shapes.is_fixed_for_gpu(setting) and not shares else MOST_LANES
     return shapes.over_columns(problem, setting, unaligned=4 // problem.src.dtype.size, most=most)
+
+
+def _has_constant_columns(problem: ResampleProblem, shape: Shape) -> bool:
+    x = problem.axes[-1]
+    return problem.src.strides[-1] == 1 and (shape.grid.columns == 1 or x.step * shape.lanes % x.unit == 0)
+
+
+def _parts(problem: ResampleProblem, shape: Shape) -> int:
+    """The vectors of a row that hold one neighbour of each lane; 0 if too many, or past the row."""
+    x, stride, pixel = problem.axes[-1], problem.src.strides[-1], shape.grid.pixel
+    further = ceil_div(ceil_div(shape.lanes - 1, pixel) * x.step, x.unit)
+    parts = ceil_div(further * stride + pixel, shape.lanes)
+    most = min(_MOST_SHUFFLED // problem.src.dtype.size, (x.size - 1) * stride + pixel)
+    return parts if parts * shape.lanes <= most else 0
 
 
 def _tile_and_room(problem: ResampleProblem, setting: Setting) -> tuple[int, int]:

@@ -14,7 +14,7 @@ typedef struct {
     Axis z, y, x;
     Grid grid;
     Result result;
-    index_t aligned;
+    index_t aligned, parts;          // tiles: if not 0, the vectors of a row that hold what one vector fetches
     index_t segment, pixel_channels; // separable: outputs that a group takes from a row; channels in a pixel
 } Params;
 

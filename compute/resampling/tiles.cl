@@ -2,7 +2,8 @@
 // of channels or of columns, and keeps the input rows that the next output needs too.
 //
 // Build options: those of the headers in ../cl, and
-//   SELECTS  1 for nearest, 0 for linear
+//   SELECTS        1 for nearest, 0 for linear
+//   MOST_SHUFFLED  the bytes that `parts` vectors hold at most
 #include "../cl/walk.h"
 #include "position.h"
 
@@ -44,9 +45,35 @@ FUNCTION void locate_columns(Columns *columns, const Params *p, index_t column)
     columns->right_weight = LOAD(private, COLUMNS, float, right_weights);
 }
 
+// Without AVX-512, x86 shuffles wide lanes more slowly than it loads them one by one.
+#if ALONG_ROW && SWEEPS && (SRC_SIZE < 4 || defined(__AVX512F__))
+#ifdef ON_POCL
+#define SHUFFLE __builtin_shufflevector
+#else
+#define SHUFFLE shuffle
+#endif
+
+// Picks the lanes out of `parts` whole vectors of the row, from the first lane's pixel on.
+FUNCTION lanes_t fetch_near(const Params *p, global const SRC *row, const index_t *offsets)
+{
+    const index_t length = (p->x.size - 1) * p->src.x + p->grid.pixel;
+    const index_t start = lesser(offsets[0] - (uindex_t)offsets[0] % p->src.x, length - p->parts * LANES);
+    const S(UNSIGNED) picks = TO_S(UNSIGNED, LOAD(private, LANES, INDEX, offsets) - start);
+    lanes_t lanes = SHUFFLE(load_lanes(row + start, false), picks);
+    UNROLL_ALWAYS for (int skip = LANES; skip < MOST_SHUFFLED / SRC_SIZE; skip += LANES)
+        if (skip < p->parts * LANES)
+            lanes = picks >= (UNSIGNED)skip ? SHUFFLE(load_lanes(row + start + skip, false), picks) : lanes;
+    return lanes;
+}
+#endif
+
 FUNCTION lanes_t fetch(const Params *p, global const SRC *row, const index_t *offsets)
 {
 #if ALONG_ROW
+#ifdef SHUFFLE
+    if (p->parts)
+        return fetch_near(p, row, offsets);
+#endif
     SRC lanes[LANES];
     UNROLL for (int lane = 0; lane < LANES; ++lane)
         lanes[lane] = row[offsets[lane]];

@@ -124,6 +124,22 @@ def test_tuned_images(run: Run) -> None:
     validate(run)
 
 
+long_rows = make("size", [(3, 19), (2, 45), (5, 64), (3, 101)]) * (
+    ROWS * make("shape", [(2, 2, 2, 16), (2, 2, 3, 37), (1, 2, 2, 96), (1, 3, 2, 131)])
+    + INTERLEAVED * make("shape", [(4, 2, 2, 8), (2, 3, 3, 23), (1, 3, 2, 64), (1, 5, 2, 47)])
+)
+"""Rows that hold the whole vectors from which a CPU shuffles its lanes, at ratios that need one or many."""
+long_blends = [
+    CPU * long_rows * typed(LINEAR, dtype) * sizes.coordinates for dtype in ("float32", "int16", "qasymm8")
+]
+
+
+@drawn(ResampleFixture, long_blends, 30, 200)
+@drawn(ResampleFixture, [space * common.storage for space in long_blends], 12, 100)
+def test_long_rows_on_a_cpu(run: Run) -> None:
+    validate(run)
+
+
 @drawn(
     ResampleFixture,
     [
