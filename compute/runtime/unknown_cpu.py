@@ -16,8 +16,9 @@ _WHEEL = "3.0-rc2"
 _RECORD_WORDS = 256
 # The record points to the target's triple, and next to the CPU's name.
 _UNKNOWN = (b"x86_64-unknown-linux-gnu\0", b"generic\0")
-_NAMES = {"avx512f": b"skylake-avx512", "avx2": b"haswell", "sse2": b"x86-64"}
-"""By the flag that the CPU must have, best first. The driver keeps a pointer to one of these."""
+# The driver keeps a pointer to one of these. The first are by the flag that the CPU must have, best first.
+_NAMES = {"avx512f": b"skylake-avx512", "avx2": b"haswell"}
+_ANY = b"x86-64"
 
 
 def name_cpu(handle: cl.Device) -> None:
@@ -30,7 +31,7 @@ def name_cpu(handle: cl.Device) -> None:
         for word in range(1, len(record)):
             if all(map(_holds, [memory.fileno()] * 2, record[word - 1 : word + 1], _UNKNOWN)):
                 flags = Path("/proc/cpuinfo").read_text().split()
-                name = next(name for flag, name in _NAMES.items() if flag in flags)
+                name = next((name for flag, name in _NAMES.items() if flag in flags), _ANY)
                 ctypes.c_char_p.from_address(handle.int_ptr + 8 * word).value = name
                 return
 

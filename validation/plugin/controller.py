@@ -149,7 +149,7 @@ class _Controller:
         else:
             positions = [int(digits) for digits in re.findall(r"(?<=clvet)\d+(?=[^/]*\]$)", nodeid)[:1]]
         self.deaths += 1
-        # A pytest function is alone in its worker, and its case may have a verdict from other parameters.
+        # No other case is in flight during a pytest function, whose own may have a verdict already.
         if nodeid.isdecimal() and not plan.careful:
             self.lost.update(positions)
             return []
