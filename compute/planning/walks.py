@@ -59,19 +59,22 @@ def swept(shape: Shape, setting: Setting, carried: int, period: int = 1) -> Shap
     return shape._replace(grid=grid, group=1, sweeps=True, slots=room if carried else 0)
 
 
-def streamed(swept: Shape, problem: Problem, setting: Setting, copies: bool) -> Shape:
+def streamed(shape: Shape, problem: Problem, setting: Setting, copies: bool) -> Shape:
     """Sweeps that mostly write, to more memory than stays cached, stream if they fill whole cache lines.
 
     A line must fill before it is evicted half written: in one store, unless the sweep only `copies`.
     """
-    dst, grid = problem.dst, swept.grid
+    dst, grid = problem.dst, shape.grid
     pays = dst.nbytes >= max(2 * problem.src.nbytes, setting.device.cache_bytes // _CACHE_SHARERS)
     reads = any(isinstance(step, Sum) for step in problem.info.post_ops)
-    vectors = 1 if not copies else grid.run if swept.along_row else grid.bunch
-    alignment = row_alignment(dst) if swept.along_row else channel_alignment(dst)
-    whole = math.gcd(alignment, vectors * swept.lanes) * dst.dtype.size % _CACHE_LINE == 0
+    if shape.along_row:
+        alignment, adjacent = row_alignment(dst), grid.run
+    else:
+        alignment, adjacent = channel_alignment(dst), grid.bunch
+    vectors = adjacent if copies else 1
+    whole = math.gcd(alignment, vectors * shape.lanes) * dst.dtype.size % _CACHE_LINE == 0
     # A generic build streams at any size, so that small cases do.
-    return swept._replace(streams=whole and not reads and (pays or setting.build is Build.GENERIC))
+    return shape._replace(streams=whole and not reads and (pays or setting.build is Build.GENERIC))
 
 
 def staged(shape: Shape, problem: Problem, setting: Setting) -> Shape:

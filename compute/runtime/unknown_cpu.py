@@ -15,7 +15,7 @@ import pyopencl as cl
 _WHEEL = "3.0-rc2"
 _RECORD_WORDS = 256
 # The record points to the target's triple, and next to the CPU's name.
-_UNKNOWN = (b"x86_64-unknown-linux-gnu\0", b"generic\0")
+_TRIPLE, _UNKNOWN = b"x86_64-unknown-linux-gnu\0", b"generic\0"
 # The driver keeps a pointer to one of these. The first are by the flag that the CPU must have, best first.
 _NAMES = {"avx512f": b"skylake-avx512", "avx2": b"haswell"}
 _ANY = b"x86-64"
@@ -27,9 +27,10 @@ def name_cpu(handle: cl.Device) -> None:
         return
     # Unlike a pointer, this file answers a wrong address with an error.
     with suppress(OSError), Path("/proc/self/mem").open("rb", buffering=0) as memory:
-        record = memoryview(os.pread(memory.fileno(), 8 * _RECORD_WORDS, handle.int_ptr)).cast("P")
+        file = memory.fileno()
+        record = memoryview(os.pread(file, 8 * _RECORD_WORDS, handle.int_ptr)).cast("P")
         for word in range(1, len(record)):
-            if all(map(_holds, [memory.fileno()] * 2, record[word - 1 : word + 1], _UNKNOWN)):
+            if _holds(file, record[word - 1], _TRIPLE) and _holds(file, record[word], _UNKNOWN):
                 flags = Path("/proc/cpuinfo").read_text().split()
                 name = next((name for flag, name in _NAMES.items() if flag in flags), _ANY)
                 ctypes.c_char_p.from_address(handle.int_ptr + 8 * word).value = name

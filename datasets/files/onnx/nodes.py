@@ -7,6 +7,7 @@ from typing import Any
 import onnx
 
 from clvet.compute.dtypes import DATA_TYPES, Array
+from clvet.compute.integers import ceil_div
 from clvet.datasets.files.case_set import Inexpressible
 from clvet.datasets.files.onnx.graph import STANDARD, Scope, attributes, input_name
 from clvet.datasets.files.onnx.inference import HIDDEN, ORIGINAL, is_channels_last
@@ -90,7 +91,7 @@ def _auto_pad(mode: str, extent: int, window: int, stride: int, dilation: int) -
         return 0, 0
     if mode not in ("SAME_UPPER", "SAME_LOWER") or stride < 1:
         raise ValueError(f"auto_pad cannot be {mode!r:.40} with the stride {stride}")
-    total = max(0, (-(-extent // stride) - 1) * stride + (window - 1) * dilation + 1 - extent)
+    total = max(0, (ceil_div(extent, stride) - 1) * stride + (window - 1) * dilation + 1 - extent)
     less, more = total // 2, total - total // 2
     return (less, more) if mode == "SAME_UPPER" else (more, less)
 
