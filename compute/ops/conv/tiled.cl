@@ -49,7 +49,8 @@ kernel void conv_tiled(CONV_ARGUMENTS)
     const index_t tile = get_group_id(0), group = tile / down / across;
     const index_t first_m = tile % down * TILE_M, first_n = tile / down % across * TILE_N;
     const int height = lesser(p->group_filters - first_m, TILE_M), width = lesser(columns - first_n, TILE_N);
-    const int row = get_local_id(0) / GROUP_N * ROWS, vector = get_local_id(0) % GROUP_N;
+    // Divided as a size_t, the id makes Intel's CPU vectorizer leave outputs unwritten.
+    const int id = get_local_id(0), row = id / GROUP_N * ROWS, vector = id % GROUP_N;
     const bool has_outputs = row < height && vector * LANES < width;
     const index_t w_origin = weight_at(p, &p->w, group, first_m, 0);
     const index_t filter_stride = p->w.axis[p->transposed].stride, channel_stride = p->w.axis[!p->transposed].stride;

@@ -44,7 +44,8 @@ kernel void matmul_tiled(MATMUL_ARGUMENTS)
     const index_t first_m = tile / across % down * TILE_M, first_n = tile % across * TILE_N;
     const Origin a_origin = ORIGIN(p->a, batch), b_origin = ORIGIN(p->b, batch);
     // An item's vectors lie GROUP_N apart, so that neighbours read neighbouring local memory.
-    const int row = get_local_id(0) / GROUP_N * ROWS, vector = get_local_id(0) % GROUP_N;
+    // Divided as a size_t, the id makes Intel's CPU vectorizer leave outputs unwritten.
+    const int id = get_local_id(0), row = id / GROUP_N * ROWS, vector = id % GROUP_N;
     const bool has_outputs = first_m + row < p->a.extent && first_n + vector * LANES < p->b.extent;
 
     V(float) sums[ROWS][VECTORS];
