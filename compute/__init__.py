@@ -52,6 +52,7 @@ from clvet.compute.precision import Precision
 from clvet.compute.problem import Problem
 from clvet.compute.quantization import BlockQuant, QuantScheme
 from clvet.compute.rules import Rule
+from clvet.compute.stored import Stored
 from clvet.compute.tensor_info import TensorInfo
 
 if TYPE_CHECKING:
@@ -130,6 +131,7 @@ __all__ = [
     "Softmax",
     "SoftmaxInfo",
     "Status",
+    "Stored",
     "Sub",
     "Sum",
     "Tensor",

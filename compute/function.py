@@ -140,7 +140,11 @@ class Function(Generic[P]):
         """The second half of `configure`, for a kernel that accepts the problem."""
         from clvet.compute.runtime.command import Command, bind_outputs
 
-        inputs = {name: tensors[name] for name in problem.inputs}
+        if kernel.stored and not problem.stored:
+            raise Refused(
+                "stored-operands", f"kernel {kernel.name} states `stored`, so it runs only as a target"
+            )
+        inputs = {name: tensors[name] for name in problem.inputs if name in problem.buffers}
         outputs = bind_outputs(problem, inputs, {n: t for n, t in tensors.items() if n not in inputs})
         src, dst = next(iter(inputs.values())), next(iter(outputs.values()))
         chosen = build or (Build.FIXED if problem.work >= FIXED_BUILD_WORK else Build.GENERIC)

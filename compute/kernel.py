@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
 from clvet.compute.claims import Claims
@@ -13,6 +14,7 @@ from clvet.compute.launch import DST, SRC, Argument, Buffer, Launch, Program, So
 from clvet.compute.precision import FULL_PRECISION, Precision
 from clvet.compute.problem import Problem
 from clvet.compute.rules import Rule, enforce
+from clvet.compute.stored import Stored
 from clvet.compute.tuning import Setting
 
 P = TypeVar("P", bound=Problem)
@@ -46,6 +48,8 @@ class Kernel(Generic[P]):
     priority: int = 0
     """Of the kernels that accept and suit a problem, the highest runs."""
     claims: Claims = Claims()
+    stored: Mapping[str, Stored] = MappingProxyType({})
+    """By operand, any layout or type of the kernel's own."""
     rules: Sequence[Rule[P]] = ()
     extensions: Sequence[str] = ()
 
@@ -81,7 +85,7 @@ class Kernel(Generic[P]):
 
     def arguments(self, problem: P) -> Sequence[Argument]:
         """By default the buffers of the inputs that the problem has, and then those of its outputs."""
-        return [Buffer(name) for name in (*problem.inputs, *problem.writes)] if problem.reads else (SRC, DST)
+        return [Buffer(name) for name in problem.buffers] if problem.reads else (SRC, DST)
 
     def global_size(self, problem: P) -> Sequence[int]:
         return (problem.dst.size,)

@@ -22,6 +22,13 @@ class Problem:
     """How those were declared. Scales and zero points are not among them."""
     extents: Extents = field(default_factory=dict, kw_only=True, hash=False)
     """The extent of each dimension that the operands declare."""
+    stored: Mapping[str, TensorInfo] = field(default_factory=dict, kw_only=True, hash=False, repr=False)
+    """For a kernel that states `stored`: what each buffer holds, with its axes in the order of memory."""
+
+    @property
+    def buffers(self) -> Mapping[str, TensorInfo]:
+        """What each buffer holds, the inputs first."""
+        return self.stored or self.tensors
 
     @property
     def inputs(self) -> Mapping[str, TensorInfo]:

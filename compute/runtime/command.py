@@ -79,7 +79,8 @@ def bind_outputs(
     problem: Problem, inputs: Mapping[str, Tensor], given: Mapping[str, Tensor]
 ) -> dict[str, Tensor]:
     """Every output of `problem`: the given tensors, checked, and new ones for the rest."""
-    wanted, device = problem.outputs, next(iter(inputs.values())).device
+    wanted = {name: problem.buffers[name] for name in problem.outputs}
+    device = next(iter(inputs.values())).device
     for name, tensor in given.items():
         if name not in wanted:
             raise Refused(

@@ -59,6 +59,8 @@ class KernelTimer:
         step, *more = self._target.steps(case)
         if more:
             raise Skip("a concatenation is two runs; time each as a view")
+        if step.kernel.stored:
+            raise Skip("bench times no kernel that states `stored`")
         if missing := set(step.kernel.extensions) - self._device.capabilities.extensions:
             raise Skip(f"{self._device.info.name} lacks {', '.join(sorted(missing))}")
         self._target.check_size(case)
@@ -100,7 +102,7 @@ class KernelTimer:
 
     def enqueue_us(self, case: Case) -> dict[str, float]:
         """The host's cost of running `case`, which should be small. Empty if the target refuses it."""
-        if self._target.refusal(case):
+        if self._target.refusal(case) or self._target.steps(case)[0].kernel.stored:
             return {}
         src = Tensor.empty(case.src, self._device)
         return enqueue_cost(self._configure(case, case.info, src, {}), self._device.queue)

@@ -81,7 +81,7 @@ class _Trial:
     def __init__(self, method: Method, subject: Subject, target: RecordingTarget, seed: int) -> None:
         self.case = subject.case if method is Method.CLVET else customary_case(subject.case)
         self._method, self._subject, self._target, self._seed = method, subject, target, seed
-        self._inputs = self.case.fixture.inputs(self.case, seed)
+        self._inputs = target.representable(self.case, self.case.fixture.inputs(self.case, seed))
         started = time.process_time()
         self._original, self.repeats = target.record(self.case, self._inputs)
         self.seconds = max(LEAST_SECONDS, SLOWDOWN * (time.process_time() - started))
