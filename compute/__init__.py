@@ -13,7 +13,7 @@ from clvet.compute.dtypes import DType, Quant
 from clvet.compute.errors import BuildError, DeviceError, NoDevice, Refused, Status, TooLarge
 from clvet.compute.function import Function
 from clvet.compute.kernel import Kernel, Numerics
-from clvet.compute.launch import DST, INDICES, SRC, Buffer, Launch, Local
+from clvet.compute.launch import DST, INDICES, SRC, Buffer, Image, Launch, Local, Sampler, Workspace
 from clvet.compute.layouts import Layout
 from clvet.compute.moved import keep_released_paths
 from clvet.compute.operands import Operand
@@ -88,6 +88,7 @@ __all__ = [
     "Function",
     "GroupNorm",
     "GroupNormInfo",
+    "Image",
     "Kernel",
     "Launch",
     "LayerNorm",
@@ -125,6 +126,7 @@ __all__ = [
     "RmsNorm",
     "RmsNormInfo",
     "Rule",
+    "Sampler",
     "Scale",
     "Scan",
     "ScanInfo",
@@ -139,6 +141,7 @@ __all__ = [
     "TooLarge",
     "Unary",
     "UnaryInfo",
+    "Workspace",
     "attention",
     "batch_norm",
     "binary",

@@ -39,5 +39,13 @@ class BuildError(DeviceError):
     """A program did not build. The message ends with the compiler's log."""
 
 
+class ArgumentError(DeviceError):
+    """The arguments of a launch do not fit the kernel's signature, so the kernel was not run."""
+
+
+class Unsupported(DeviceError):
+    """A launch needs an image of a kind or a size that the device lacks."""
+
+
 class TooLarge(DeviceError):
     """A buffer is larger than the device can allocate."""

@@ -16,6 +16,7 @@ from clvet.compute.tuning import Build, Setting
 if TYPE_CHECKING:
     import pyopencl as cl
 
+    from clvet.compute.runtime.binding import Allocator
     from clvet.compute.runtime.command import Command
     from clvet.compute.runtime.tensor import Tensor
 
@@ -136,6 +137,7 @@ class Function(Generic[P]):
         kernel: Kernel[P],
         build: str | None,
         tuning: str | None,
+        allocator: "Allocator | None" = None,
     ) -> "Tensor":
         """The second half of `configure`, for a kernel that accepts the problem."""
         from clvet.compute.runtime.command import Command, bind_outputs
@@ -153,6 +155,8 @@ class Function(Generic[P]):
             src.device,
             lambda device: kernel.launches(problem, Setting.of(device, chosen, tuning)),
             {"src": src, "dst": dst, **inputs, **outputs},
+            {"dst", *outputs},
+            allocator,
         )
         self.kernel, self.outputs = kernel, outputs
         return dst

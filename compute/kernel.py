@@ -1,7 +1,7 @@
 """A kernel: what it takes, how it sums, and how it is launched."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -10,7 +10,17 @@ from typing import Any, Generic, TypeVar
 
 from clvet.compute.claims import Claims
 from clvet.compute.dtypes import DType
-from clvet.compute.launch import DST, SRC, Argument, Buffer, Launch, Program, SourceFile, read_sources
+from clvet.compute.launch import (
+    DST,
+    SRC,
+    Argument,
+    Buffer,
+    Launch,
+    Program,
+    SourceFile,
+    read_sources,
+    split_options,
+)
 from clvet.compute.precision import FULL_PRECISION, Precision
 from clvet.compute.problem import Problem
 from clvet.compute.rules import Rule, enforce
@@ -42,8 +52,14 @@ class Kernel(Generic[P]):
 
     name: str
     operator: str = "pool"
-    source: str | Path
-    """The `.cl` file, relative to the module of the class that names it."""
+    source: str | Path | Sequence[str | Path]
+    """The `.cl` file, or several that make one program, relative to the module of the class that names it."""
+    include_paths: Sequence[str | Path] = ()
+    """Where else `#include` looks. They are relative to the module too."""
+    prelude: str = ""
+    """Text that comes before the source."""
+    build_options: str = ""
+    """As the kernel's own host code gives them. `defines` overrides a macro of the same name."""
     entry: str
     priority: int = 0
     """Of the kernels that accept and suit a problem, the highest runs."""
@@ -57,12 +73,16 @@ class Kernel(Generic[P]):
         super().__init_subclass__(**kwargs)
         if "name" not in vars(cls):
             cls.name = cls.__name__
-        if "source" in vars(cls) and not Path(cls.source).is_absolute():
-            caller = inspect.currentframe()
-            while caller and caller.f_code.co_name == "__init_subclass__":
-                caller = caller.f_back
-            module = caller.f_globals.get("__file__") if caller else None
-            cls.source = (Path(module).parent if module else Path()).resolve() / cls.source
+        caller = inspect.currentframe()
+        while caller and caller.f_code.co_name == "__init_subclass__":
+            caller = caller.f_back
+        module = caller.f_globals.get("__file__") if caller else None
+        folder = (Path(module).parent if module else Path()).resolve()
+        for name in vars(cls).keys() & {"source", "include_paths"}:
+            if isinstance(given := getattr(cls, name), str | Path):
+                setattr(cls, name, folder / given)
+            else:
+                setattr(cls, name, tuple(folder / path for path in given))
 
     def check(self, problem: P) -> None:
         """Raise `Refused` unless the claims and the rules admit `problem`."""
@@ -77,7 +97,9 @@ class Kernel(Generic[P]):
         return Numerics()
 
     def sources(self) -> tuple[SourceFile, ...]:
-        return read_sources(self.source)
+        return read_sources(
+            *_paths(self.source), include_paths=_paths(self.include_paths), prelude=self.prelude
+        )
 
     def defines(self, problem: P) -> Mapping[str, object]:
         """Macros for the build. Each distinct set is one more program."""
@@ -93,27 +115,34 @@ class Kernel(Generic[P]):
     def local_size(self, problem: P) -> Sequence[int] | None:
         return None
 
-    def plan(self, problem: P, setting: Setting) -> Sequence[Launch]:
-        """The launches, in order. Override this for several, or to use `setting`."""
-        local_size = self.local_size(problem)
-        return (
-            Launch(
-                self.program(self.defines(problem)),
-                self.entry,
-                tuple(self.arguments(problem)),
-                tuple(self.global_size(problem)),
-                None if local_size is None else tuple(local_size),
-            ),
-        )
+    def plan(self, problem: P, setting: Setting) -> Iterable[Launch]:
+        """The launches, in order. For several, override this and yield a `call` for each."""
+        sizes = self.global_size(problem), self.local_size(problem)
+        return (self.call(self.entry, self.arguments(problem), *sizes, self.defines(problem)),)
+
+    def call(
+        self,
+        entry: str,
+        arguments: Iterable[Argument],
+        global_size: Sequence[int],
+        local_size: Sequence[int] | None = None,
+        defines: Mapping[str, object] | None = None,
+    ) -> Launch:
+        """A launch of the kernel `entry` of the source."""
+        local = None if local_size is None else tuple(local_size)
+        return Launch(self.program(defines or {}), entry, tuple(arguments), tuple(global_size), local)
 
     def launches(self, problem: P, setting: Setting) -> Sequence[Launch]:
         """The plan, or nothing if no output has an element. OpenCL has no empty launch."""
-        return self.plan(problem, setting) if any(info.size for info in problem.outputs.values()) else ()
+        return (
+            tuple(self.plan(problem, setting)) if any(info.size for info in problem.outputs.values()) else ()
+        )
 
     def program(self, defines: Mapping[str, object]) -> Program:
         """This kernel's sources with `defines`."""
-        texts = ((name, str(int(v) if isinstance(v, bool) else v)) for name, v in defines.items())
-        return _program(self.sources(), tuple(texts))
+        given, options = split_options(self.build_options)
+        texts = {name: str(int(v) if isinstance(v, bool) else v) for name, v in defines.items()}
+        return _program(self.sources(), tuple((dict(given) | texts).items()), options)
 
     @cached_property
     def _claim_rules(self) -> tuple[Rule[Any], ...]:
@@ -122,3 +151,9 @@ class Kernel(Generic[P]):
 
 # Cached so that a program's text is put together and hashed once.
 _program = cache(Program)
+
+
+def _paths(given: str | Path | Sequence[str | Path]) -> tuple[Path, ...]:
+    if isinstance(given, Path):
+        return (given,)
+    return tuple(map(Path, [given] if isinstance(given, str) else given))

@@ -7,6 +7,9 @@ from enum import StrEnum
 from functools import cache
 from typing import Any
 
+TARGET_MISTAKE = "the target file gives a wrong argument, so the kernel was not run: "
+"""Begins the reason of a case that ends the run with status 2."""
+
 PRECISION_NOTE = "Declared precision: "
 """Begins the note that says under which precision a run's verdicts hold."""
 

@@ -1,18 +1,17 @@
 """Binds a plan to tensors, so that running it is only an enqueue."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import combinations, product
-from typing import Any
 
-import numpy as np
 import pyopencl as cl
 
 from clvet.compute.errors import DeviceError, Refused
-from clvet.compute.launch import Argument, Buffer, Launch, Local
+from clvet.compute.launch import Launch
 from clvet.compute.problem import Problem
 from clvet.compute.runtime import limits
+from clvet.compute.runtime.binding import Allocator, Binding
 from clvet.compute.runtime.device import Device
-from clvet.compute.runtime.tensor import Tensor
+from clvet.compute.runtime.tensor import Tensor, underlying
 from clvet.compute.tensor_info import Storage
 from clvet.compute.tuning import Capabilities
 
@@ -24,39 +23,36 @@ class Command:
     """Built kernels with their arguments set."""
 
     def __init__(
-        self, device: Device, plan: Callable[[Capabilities], Sequence[Launch]], tensors: Mapping[str, Tensor]
+        self,
+        device: Device,
+        plan: Callable[[Capabilities], Sequence[Launch]],
+        tensors: Mapping[str, Tensor],
+        outputs: Collection[str] = (),
+        allocator: Allocator | None = None,
     ) -> None:
+        """`outputs` names those of `tensors` that the plan is to write. Raises `ArgumentError`."""
         self._device = device
-        # A kernel object does not keep its buffers alive.
-        self._held = []
-        self.steps: list[BoundLaunch] = []
-        for launch, kernel in self._built(plan, device.capabilities):
-            if kernel.num_args != len(launch.arguments):
-                raise DeviceError(
-                    f"{launch.entry} takes {kernel.num_args} arguments, but {len(launch.arguments)} are given"
-                )
-            for index, argument in enumerate(launch.arguments):
-                value = _bind(argument, device, tensors)
-                self._held.append(value)
-                try:
-                    kernel.set_arg(index, value)
-                except cl.Error as error:
-                    raise DeviceError(
-                        f"argument {index} of {launch.entry} cannot be {argument!r}: {error}. "
-                        "Give numbers as NumPy scalars of the parameter's type, such as np.int32(3)"
-                    ) from None
-            self.steps.append((kernel, launch.global_size, launch.local_size))
+        # A kernel object does not keep its buffers alive, but this does.
+        self._binding = Binding(device, tensors, outputs, allocator or Allocator(device))
+        built = self._built(plan, device.capabilities)
+        self._images = [self._binding.set_arguments(launch, kernel) for launch, kernel in built]
+        self._binding.check_outputs()
+        self.steps: list[BoundLaunch] = [(kernel, one.global_size, one.local_size) for one, kernel in built]
 
     def enqueue(self, wait_for: Sequence[cl.Event] | None) -> cl.Event:
         queue = self._device.queue
         if not self.steps:
             return cl.enqueue_marker(queue, wait_for)
-        for kernel, global_size, local_size in self.steps:
+        # The caller's queue may run out of order, so each command waits for the one before.
+        for (kernel, global_size, local_size), images in zip(self.steps, self._images, strict=True):
+            for image in images:
+                wait_for = (image.fill(wait_for),)
             try:
                 event = cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size, None, wait_for)
             except cl.Error as error:
                 raise limits.refusal(error, kernel, global_size, local_size, queue.device) or error from None
-            # The caller's queue may run out of order.
+            for image in images:
+                event = image.copy_back((event,))
             wait_for = (event,)
         return event
 
@@ -103,32 +99,13 @@ def bind_outputs(
     return {name: given.get(name) or Tensor.empty(info, device) for name, info in wanted.items()}
 
 
-def _bind(argument: Argument, device: Device, tensors: Mapping[str, Tensor]) -> Any:
-    if isinstance(argument, Buffer):
-        return tensors[argument.name].buffer if argument.name in tensors else None
-    if isinstance(argument, Local):
-        return cl.LocalMemory(argument.nbytes)
-    if isinstance(argument, np.ndarray):
-        device.check_size(argument.nbytes)
-        content = np.ascontiguousarray(argument).view(np.uint8)
-        return cl.Buffer(device.context, cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR, hostbuf=content)
-    return argument.tobytes() if isinstance(argument, np.generic) else argument
-
-
 def _extent(tensor: Tensor) -> tuple[int, int, int]:
     """The underlying buffer, and the first and one past the last byte that the tensor can touch."""
-    try:
-        parent: Any = tensor.buffer.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
-    except cl.LogicError:
-        raise DeviceError(
-            "a tensor's buffer, or the one that it is part of, was released; "
-            "hold a Buffer in a variable while you use a sub-buffer of it"
-        ) from None
-    origin: Any = 0 if parent is None else tensor.buffer.get_info(cl.mem_info.OFFSET)
+    whole, origin = underlying(tensor.buffer)
     info = tensor.info
     backwards = sum(min(stride, 0) * (n - 1) for stride, n in zip(info.strides, info.shape, strict=True))
     return (
-        (parent or tensor.buffer).int_ptr,
+        whole.int_ptr,
         origin + (info.offset + backwards) * info.dtype.bits // 8,
         origin + info.nbytes,
     )

@@ -40,7 +40,7 @@ class ProgramCache:
             found = f"it has: {names or 'none'}"
             if not names and entry in program.text and (folder := driver_cache(self._handle)):
                 found += f". If it should, the driver's cache is damaged: delete {folder}"
-            raise BuildError(f"{program.files[0].path.name} has no kernel {entry!r}; {found}") from None
+            raise BuildError(f"{program.name} has no kernel {entry!r}; {found}") from None
 
     def _get(self, program: Program) -> _Program:
         if program.key in self._failed:
@@ -54,22 +54,22 @@ class ProgramCache:
         entry = f"{describe(self._handle).identity}/{program.key}" if keep else None
         if entry and (binary := disk_cache.read(entry)):
             with contextlib.suppress(cl.Error):
-                return self._compile(_Program(self._context, [self._handle], [binary]))
+                return self._compile(_Program(self._context, [self._handle], [binary]), program.command_line)
         # pyopencl's public Program would add its own disk cache, an include path and $PYOPENCL_BUILD_OPTIONS.
         built = _Program(self._context, program.text)
         try:
-            self._compile(built)
+            self._compile(built, program.command_line)
         except cl.Error:
             log = str(built.get_build_info(self._handle, cl.program_build_info.LOG)).strip()
             if (folder := driver_cache(self._handle)) and (fault := folders.fault(folder)):
                 raise DeviceError(f"the driver cannot build in its cache: {fault}\n{log}".strip()) from None
-            self._failed[program.key] = f"{program.files[0].path.name} did not build:\n{log}"
+            self._failed[program.key] = f"{program.name} did not build:\n{log}"
             raise BuildError(self._failed[program.key]) from None
         if entry:
             disk_cache.write(entry, cast("list[bytes]", built.get_info(cl.program_info.BINARIES))[0])
         return built
 
-    def _compile(self, program: _Program) -> _Program:
+    def _compile(self, program: _Program, options: str) -> _Program:
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            program._build(b"-w", [self._handle])
+            program._build(options.encode(), [self._handle])
         return program

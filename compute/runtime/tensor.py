@@ -1,14 +1,14 @@
 """A tensor in device memory."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import ArrayLike
 
 from clvet.compute.dtypes import Array, DType, QuantLike
-from clvet.compute.errors import Refused
+from clvet.compute.errors import DeviceError, Refused
 from clvet.compute.layouts import Layout
 from clvet.compute.quantization import QuantScheme
 from clvet.compute.runtime.device import Device
@@ -139,6 +139,19 @@ class Tensor:
 
     def __repr__(self) -> str:
         return f"<Tensor {self.info.dtype} {self.info.shape} {self.info.layout} on {self.device.info.name}>"
+
+
+def underlying(buffer: cl.Buffer) -> tuple[cl.Buffer, int]:
+    """The buffer that `buffer` is a part of, or else itself, and the byte at which it starts there."""
+    try:
+        parent: Any = buffer.get_info(cl.mem_info.ASSOCIATED_MEMOBJECT)
+    except cl.LogicError:
+        raise DeviceError(
+            "a tensor's buffer, or the one that it is part of, was released; "
+            "hold a Buffer in a variable while you use a sub-buffer of it"
+        ) from None
+    origin: Any = 0 if parent is None else buffer.get_info(cl.mem_info.OFFSET)
+    return parent or buffer, origin
 
 
 def _device(device: DeviceLike) -> Device:

@@ -20,7 +20,7 @@ from clvet.validation.running import Result, Runner, Settings
 from clvet.validation.running.runner import Check
 from clvet.validation.selection import Entry
 from clvet.validation.selection.sources import derived_bound
-from clvet.validation.verdict import BAD, Outcome, Verdict
+from clvet.validation.verdict import BAD, TARGET_MISTAKE, Outcome, Verdict
 
 ENTRY = pytest.StashKey[Entry]()
 """On the items of suites' functions."""
@@ -72,7 +72,7 @@ class Execution:
         self.config, self.settings = config, settings
         self.rerun = settings.rerun
         self.stop: str | None = None
-        """Why the run should go no further. Empty if it was asked to end at the first failure."""
+        """Why the run should go no further. Empty if the last result says why."""
         self._exit_first = exit_first
         self._crashes: list[str] = []
         given = getattr(config, "workerinput", {})
@@ -152,7 +152,7 @@ class Execution:
             if len(crashes) >= MOST_CRASHES or time_outs >= MOST_TIME_OUTS:
                 ((cause, _),) = Counter(crashes).most_common(1)
                 self.stop = f"the run stopped after {len(crashes)} crashes with no pass between them: {cause}"
-        if verdict.status in BAD and self._exit_first:
+        if (verdict.status in BAD and self._exit_first) or verdict.reason.startswith(TARGET_MISTAKE):
             self.stop = self.stop or ""
 
     # Outermost, to see what the skip and xfail marks made of the report.

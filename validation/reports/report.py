@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from clvet.validation.errors import UsageError
-from clvet.validation.verdict import BAD, PRECISION_NOTE, Outcome, Verdict
+from clvet.validation.verdict import BAD, PRECISION_NOTE, TARGET_MISTAKE, Outcome, Verdict
 
 VERSION = 1
 MAX_BYTES = 2**30
@@ -116,7 +116,11 @@ class Report:
 
     @property
     def exit_status(self) -> int:
-        if self.unrun or self.all_problems or any(verdict.status in BAD for verdict in self.verdicts):
+        if any(verdict.status in BAD for verdict in self.verdicts):
+            return 1
+        if any(problem.startswith(TARGET_MISTAKE) for problem in self.problems):
+            return 2
+        if self.unrun or self.all_problems:
             return 1
         return 2 if all(verdict.status is Outcome.SKIPPED for verdict in self.verdicts) else 0
 

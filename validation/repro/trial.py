@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import pytest
 
 from clvet.compute.dtypes import Array
+from clvet.compute.errors import ArgumentError
 from clvet.fixtures import Case, Crashed, FindingKind, Run, Skip, Target, run_case
 from clvet.fixtures.targets.isolation import TimedOut
 from clvet.validation.judge import ValidationFailure, judge, validate
-from clvet.validation.verdict import Outcome, Verdict
+from clvet.validation.verdict import TARGET_MISTAKE, Outcome, Verdict
 
 Inputs = Mapping[str, Array]
 Check = Callable[[Run], object]
@@ -40,6 +41,8 @@ def try_case(case: Case, inputs: Inputs, target: Target, check: Check = validate
         return Trial(case, inputs, failure.verdict, _symptom(failure.verdict), run)
     except (Skip, pytest.skip.Exception, pytest.xfail.Exception) as skip:
         return stopped(Outcome.SKIPPED, str(skip))
+    except ArgumentError as error:
+        return stopped(Outcome.SKIPPED, f"{TARGET_MISTAKE}{error}")
     except Crashed as crash:
         return stopped(Outcome.CRASHED, str(crash), HANG if isinstance(crash, TimedOut) else CRASH)
     except (Exception, pytest.fail.Exception) as error:

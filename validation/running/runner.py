@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from clvet.compute.dtypes import Array
-from clvet.compute.errors import DeviceError
+from clvet.compute.errors import ArgumentError, DeviceError
 from clvet.compute.options import altered
 from clvet.fixtures import Case, Crashed, Run, Skip, Target, TargetError, load_target, run_case
 from clvet.fixtures.targets.isolation import IsolatedTarget, Sandbox
@@ -21,7 +21,7 @@ from clvet.validation.diagnosis.rationing import Diagnoser
 from clvet.validation.judge import ValidationFailure
 from clvet.validation.running.known import KnownFailure, KnownFailures
 from clvet.validation.running.settings import Settings
-from clvet.validation.verdict import BAD, PRECISION_NOTE, Outcome, Verdict
+from clvet.validation.verdict import BAD, PRECISION_NOTE, TARGET_MISTAKE, Outcome, Verdict
 
 SECOND_TRIES = 2
 """Failures that a runner tries again in a new process. That never changes a verdict, but may explain it."""
@@ -105,6 +105,8 @@ class Runner:
         earlier = self._sandbox.served
         verdict, run = self._attempt(case, check)
         incidents: tuple[str, ...] = ()
+        if verdict.reason.startswith(TARGET_MISTAKE):
+            incidents = (f"{verdict.reason}. The case is {case.id}",)
         if verdict.status in BAD:
             if excuse := next((entry for entry in known if entry.explains(verdict, run)), None):
                 verdict = verdict.excused(excuse.reason)
@@ -140,6 +142,8 @@ class Runner:
             return self._verdict(case, Outcome.SKIPPED, str(skip) or "the target skipped it"), None
         except Crashed as crash:
             return self._verdict(case, Outcome.CRASHED, str(crash)), None
+        except ArgumentError as error:
+            return self._verdict(case, Outcome.SKIPPED, f"{TARGET_MISTAKE}{error}"), None
         except DeviceError as error:
             return self._verdict(case, Outcome.FAILED, str(error)), None
         except Exception as error:

@@ -18,7 +18,7 @@ from pyopencl._cl import _Program
 from clvet.compute import Device
 from clvet.compute.launch import Program
 
-WITHOUT_HEADER = b"-D_OPENCL_H_"
+WITHOUT_HEADER = "-D_OPENCL_H_"
 """The build option that sets the header's include guard."""
 
 LABEL = "clvet_builtins.h"
@@ -74,7 +74,7 @@ class Builtins:
 
     def declared(self, program: Program, names: Collection[str]) -> Declared:
         lines = "".join(f"{part}\n" for name, part in self.parts if not name or name in names)
-        return Declared(program.files, program.defines, lines)
+        return Declared(program.files, program.defines, program.options, lines)
 
     @cached_property
     def _names(self) -> set[str]:

@@ -1,6 +1,5 @@
 """A cache of programs that gives the kernels of another program than the one asked for."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -31,10 +30,8 @@ def preprocessor_of(device: Device, files: Iterable[SourceFile]) -> Preprocessor
 
 
 class _WithoutHeader(ProgramCache):
-    def _compile(self, program: _Program) -> _Program:
-        with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            program._build(b"-w " + WITHOUT_HEADER, [self._handle])
-        return program
+    def _compile(self, program: _Program, options: str) -> _Program:
+        return super()._compile(program, f"{options} {WITHOUT_HEADER}")
 
 
 class SwappedPrograms(ProgramCache):
@@ -46,7 +43,7 @@ class SwappedPrograms(ProgramCache):
 
     def acquire(self, program: Program, entry: str, holder: object) -> cl.Kernel:
         if program.key not in self.swaps:
-            raise BuildError(f"the sources of {program.files[0].path.name} changed during the run")
+            raise BuildError(f"the sources of {program.name} changed during the run")
         return super().acquire(self.swaps[program.key], entry, holder)
 
     def build(self, program: Program) -> None:

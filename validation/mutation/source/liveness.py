@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from clvet.compute.launch import Program, SourceFile
@@ -65,7 +65,7 @@ class _Branch:
 
 class _Walk:
     def __init__(self, program: Program, predefined: frozenset[str]) -> None:
-        self._texts = {file.path: file.text for file in program.files}
+        self._files = {file.path: file for file in program.files}
         self._values: dict[str, tuple[str, ...] | None] = dict.fromkeys(predefined, (UNKNOWN,))
         self._uses: dict[str, set[str]] = {}
         self._pieces: set[tuple[Path, int]] = set()
@@ -81,16 +81,16 @@ class _Walk:
         used: set[str] = set()
         pending = set(self._names)
         # A name that is written nowhere but in its definition may be made by pasting.
-        pending |= self._uses.keys() - _mentioned(tuple(self._texts.values()))
+        pending |= self._uses.keys() - _mentioned(tuple(file.text for file in self._files.values()))
         while pending:
             used |= pending
             pending = {name for macro in pending & self._uses.keys() for name in self._uses[macro]} - used
         return Compiled(frozenset(self._pieces), frozenset(used & self._uses.keys()), self._is_certain)
 
-    def _file(self, path: Path, parents: tuple[Path, ...]) -> None:
-        if path in self._once or path in parents or path not in self._texts:
+    def _file(self, path: Path | None, parents: tuple[Path, ...]) -> None:
+        if path is None or path in self._once or path in parents or path not in self._files:
             return
-        for index, piece in enumerate(pieces_of(self._texts[path])):
+        for index, piece in enumerate(pieces_of(self._files[path].text)):
             if piece.directive in _CONDITIONALS:
                 if self._branch(piece):
                     self._pieces.add((path, index))
@@ -102,7 +102,8 @@ class _Walk:
                 elif piece.directive == "undef":
                     self._undefine(word)
                 elif piece.directive == "include":
-                    self._file(_included(path, word.strip('"')), (*parents, path))
+                    spelling = "".join(token.text for token in piece.tokens)
+                    self._file(self._files[path].header(spelling), (*parents, path))
                 elif (piece.directive, word) == ("pragma", "once"):
                     self._once |= {path} if self._is_sure() else set()
                 else:
@@ -151,8 +152,3 @@ def _definition(text: str) -> Piece:
 def _mentioned(texts: tuple[str, ...]) -> frozenset[str]:
     pieces = (piece for text in texts for piece in pieces_of(text))
     return frozenset(token.text for p in pieces for token in p.tokens[p.directive == "define" :])
-
-
-@cache
-def _included(parent: Path, name: str) -> Path:
-    return (parent.parent / name).resolve()

@@ -60,7 +60,7 @@ class Mutant:
 
 def mutants_of(sources: Iterable[SourceFile]) -> list[Mutant]:
     """In the order of files and lines."""
-    files = sorted(set(sources), key=lambda file: file.path)
+    files = sorted({file for file in sources if not file.is_generated}, key=lambda file: file.path)
     root = Path(os.path.commonpath([file.path.parent for file in files]))
     prefixes = statement_prefixes(file.text for file in files)
     return [m for file in files for m in _in_file(file, file.path.relative_to(root).as_posix(), prefixes)]

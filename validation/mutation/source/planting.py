@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -97,12 +97,16 @@ class Switched:
 
 
 def _rewritten(program: Program, texts: Mapping[Path, str], mutants: Sequence[Mutant]) -> Program:
-    files = tuple(SourceFile(file.path, texts.get(file.path, file.text)) for file in program.files)
+    files = tuple(replace(file, text=texts.get(file.path, file.text)) for file in program.files)
     if any("clvet_" in mutant.replacement for mutant in mutants):
         (helpers,) = read_sources(Path(__file__).with_name("helpers.h"))
         main = files[0].path
         files = (
-            SourceFile(main.with_name("clvet_mutant.cl"), f'{helpers.text}#include "{main.name}"\n'),
+            SourceFile(
+                main.with_name("clvet_mutant.cl"),
+                f'{helpers.text}#include "{main.name}"\n',
+                is_generated=True,
+            ),
             *files,
         )
-    return Program(files, program.defines)
+    return Program(files, program.defines, program.options)
