@@ -1,6 +1,6 @@
 """What a kernel says that it takes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,8 +20,9 @@ ANY = "any"
 class Claims:
     """Types, layouts and option values. Anything beyond dense tensors of one type and layout is opt-in.
 
-    Further keywords narrow options and dimensions, as in `rank=[2], kind=["max"]`. They also opt in to an
-    optional operand, or to an operand's own type or scales: `bias=[False, True], b_quant=["block32"]`.
+    Further keywords narrow options and dimensions, as in `rank=[2], kind=["max"]`, or by a test, as in
+    `k=lambda k: k % 32 == 0`. They also opt in to an optional operand, or to an operand's own type, scales
+    or storage: `bias=[False, True], b_quant=["block32"], b_storage=["dense", "transposed"]`.
     An option that they leave out has the `standard` values of its record, if that gives any.
     """
 
@@ -43,7 +44,7 @@ class Claims:
     """Whether it takes an extent of 0. It is not launched if the outputs are empty."""
     block_quantized: bool
     """Whether it takes every quantization per channel or block."""
-    options: Mapping[str, tuple[Any, ...]]
+    options: Mapping[str, tuple[Any, ...] | Callable[[Any], object]]
 
     def __init__(
         self,
@@ -76,7 +77,7 @@ class Claims:
             storage=tuple(Storage.parse(kind, "storage") for kind in _listed(storage)),
             empty=empty,
             block_quantized=block_quantized,
-            options={name: _listed(values) for name, values in options.items()},
+            options={name: v if _is_test(v) else _listed(v) for name, v in options.items()},
         )
 
     def rules(self) -> tuple[Rule[Problem], ...]:
@@ -158,7 +159,8 @@ class Claims:
         )
 
     def _unclaimed_storage(self, problem: Problem) -> set[Storage]:
-        return {kind for tensor in problem.tensors.values() for kind in tensor.storage} - set(self.storage)
+        tensors = (t for name, t in problem.tensors.items() if f"{name}_storage" not in self.options)
+        return {kind for tensor in tensors for kind in tensor.storage} - set(self.storage)
 
     def _unclaimed_operand(self, problem: Problem) -> str:
         """The first keyword that the problem needs and these claims lack."""
@@ -197,13 +199,25 @@ def _listed(values: Any) -> tuple[Any, ...]:
     return tuple(values) if isinstance(values, Iterable) and not isinstance(values, str) else (values,)
 
 
-def _option_rule(name: str, values: tuple[Any, ...]) -> Rule[Problem]:
+def _is_test(claim: object) -> bool:
+    return callable(claim) and not isinstance(claim, type)
+
+
+def _option_rule(name: str, values: tuple[Any, ...] | Callable[[Any], object]) -> Rule[Problem]:
+    if callable(values):
+        # An id of its own lets the search for cases tell the tests apart.
+        return Rule(
+            f"unclaimed-{name}",
+            lambda p: not values(p.option(name)),
+            lambda p: f"does not take {name} {p.option(name)}",
+        )
+
     def broken(problem: Problem) -> bool:
         is_open = values == (ANY,) and name in getattr(problem.info, "standard", ())
         if is_open or any(word in values for word in problem.words_for(name)):
             return False
         value = problem.option(name)
-        if value is None and name.endswith("_dtype") and name != "dst_dtype":
+        if value is None and name.endswith(("_dtype", "_storage")) and name != "dst_dtype":
             return False
         # A claimed number stands for that number on every axis.
         return value not in values and not (

@@ -31,6 +31,11 @@ class Convolution(Choice):
     TRANSFORM = "transform"
 
 
+class Values(Choice):
+    ANY = "any"
+    FINITE = "finite"
+
+
 @dataclass(frozen=True, init=False, repr=False)
 class Precision:
     """The short cuts that a right implementation may take. Anything more accurate is right too."""
@@ -45,6 +50,8 @@ class Precision:
     """OpenCL's full profile, or its relaxed math and CUDA's intrinsics."""
     convolution: Convolution
     """`transform` stands for Winograd or FFT."""
+    values: Values
+    """`finite` is OpenCL's -cl-finite-math-only: no input and no result is infinite or NaN."""
 
     def __init__(
         self,
@@ -53,6 +60,7 @@ class Precision:
         intermediates: str = "float32",
         functions: str = "full",
         convolution: str = "direct",
+        values: str = "any",
     ) -> None:
         assign(
             self,
@@ -61,6 +69,7 @@ class Precision:
             intermediates=FloatType.parse(intermediates, "intermediates"),
             functions=Functions.parse(functions, "functions"),
             convolution=Convolution.parse(convolution, "convolution"),
+            values=Values.parse(values, "values"),
         )
 
     @classmethod

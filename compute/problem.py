@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import permutations
 from typing import Any
 
 from clvet.compute.operands import Extents, Operand
@@ -51,13 +52,15 @@ class Problem:
 
     def words_for(self, name: str) -> tuple[object, ...]:
         """What else a claim may call the value of an option."""
+        if name.endswith("_storage"):
+            return tuple(map("+".join, permutations(str(self.option(name)).split("+"))))
         return (str(self.option(name)),) if name.endswith("_quant") else ()
 
     def option(self, name: str) -> object:
         """What a claim may name: `rank`, a dimension, a field of `info`, or whether an operand is there.
 
-        NAME_dtype and NAME_quant stand for an operand's type and quantization. NAME_DIMENSION is its own
-        extent where it is broadcast, and otherwise None.
+        NAME_dtype, NAME_quant and NAME_storage are those of an operand. NAME_DIMENSION is its own extent
+        where it is broadcast, and otherwise None.
         """
         if name == "rank":
             return self.src.rank
@@ -65,13 +68,17 @@ class Problem:
             return max(tensor.packing for tensor in self.inputs.values())
         if name in self.extents:
             return self.extents[name]
-        if hasattr(self.info, name) or not self.reads:
+        if name == "shape":
+            return self.src.shape
+        if hasattr(self.info, name) or not (self.reads or name.endswith("_storage")):
             return getattr(self.info, name)
         operand, _, field = name.rpartition("_")
         if field in ("dtype", "quant") and (tensor := self.tensors.get(operand)):
             return tensor.dtype if field == "dtype" else tensor.scheme or tensor.quant
+        if field == "storage" and (tensor := self.tensors.get(operand)):
+            return "+".join(sorted(tensor.storage)) or "dense"
         if operand in self.operands and field in self.extents:
             tensor = self.tensors.get(operand)
             own = self.operands[operand].extents(tensor.shape).get(field) if tensor else None
             return None if own == self.extents[field] else own
-        return None if field in ("dtype", "quant") else name in self.tensors
+        return None if field in ("dtype", "quant", "storage") else name in self.tensors

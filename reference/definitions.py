@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from clvet.compute.conventions import DEFAULT_CONVENTIONS
 from clvet.compute.dtypes import Array, DType
-from clvet.compute.precision import Precision
+from clvet.compute.precision import Precision, Values
 from clvet.compute.problem import Problem
 from clvet.compute.result import ResultOptions
 from clvet.reference.bounded import Bounded, bounded
@@ -56,12 +56,15 @@ def bounds_of(
 ) -> dict[str, Bound]:
     """What a right implementation of that precision may store. `arrays` may hold "old_dst"."""
     results = _results(definition, problem, arrays, lambda array: bounded(array, precision))
-    return {
+    bounds = {
         name: (result if isinstance(result, Bounded) else bounded(result, precision)).bound(
             _destination(problem, name, arrays.get("old_dst"))
         )
         for name, result in results.items()
     }
+    if precision.values is Values.FINITE:
+        return {name: b.unjudged(~np.isfinite(b.expected.astype(FLOAT64))) for name, b in bounds.items()}
+    return bounds
 
 
 def _exact(array: Array) -> Array:

@@ -218,3 +218,23 @@ class Top(Kernel):
     def global_size(self, p): return [p.stored["dst"].size]
 """)
     assert verdict(target, "pool/kind:max/return_indices:true/shape:2x5x3x4").status == "passed"
+
+
+def test_claims_take_tests_and_one_operands_storage(load):
+    target = load(f"""
+class Strict(Kernel):
+    operator, source, entry = "matmul", {str(EXAMPLE / "matmul.cl")!r}, "matmul"
+    claims = Claims(k=lambda k: k % 32 == 0, b_storage=["transposed", "offset+transposed"])
+""")
+    ids = ["k:32/b_storage:transposed+offset", "k:33/b_storage:transposed", "k:32"]
+    refusals = [target.refusal(Case.parse(f"matmul/m:2/n:3/{id}")) for id in ids]
+    assert [r and r.rule for r in refusals] == [None, "unclaimed-k", "unclaimed-option"]
+
+
+def test_finite_values_keep_infinities_from_the_inputs_and_overflow_from_the_judge(load):
+    text = """
+SUPPORTS = {"kind": ["exp"]}
+def unary(x): return np.nan_to_num(np.exp(np.where(np.isfinite(x), x, 1)))"""
+    finite = "PRECISION = {'values': 'finite'}"
+    id, targets = "unary/kind:exp/shape:999/fill:special", (text, finite + text, f"{finite}{text} * 1.001")
+    assert [verdict(load(x), id).status for x in targets] == ["failed", "passed", "failed"]
