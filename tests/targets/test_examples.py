@@ -1,4 +1,3 @@
-import importlib.util
 import json
 import re
 import subprocess
@@ -80,9 +79,11 @@ def test_a_kernel_file_may_declare_conventions(tmp_path):
     assert "Declared conventions: tolerance=0.5." in target.describe().notes
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs triton")
-def test_the_triton_kernel_passes():
-    if not pytest.importorskip("torch").cuda.is_available():
-        pytest.skip("needs a CUDA device")
+def test_the_triton_kernel_passes_on_a_gpu_or_in_the_interpreter():
+    pytest.importorskip("triton")
     target = load_target(str(EXAMPLES / "triton_target.py"))
-    assert [v for v in verdicts(target, precommit(target)[::10]) if v.status == "failed"] == []
+    cases = [
+        case for case in precommit(target) if case.size < 3000 and case.src.size < 20 * case.src.shape[-1]
+    ][::10]
+    assert len(cases) > 15
+    assert {v.status for v in verdicts(target, cases)} <= {"passed", "weak"}
