@@ -1,7 +1,18 @@
 """Arrays that carry their allowed error, so that a definition in plain NumPy yields its own bound."""
 
 # Importing these modules fills the table of rules.
-from clvet.reference.bounded import arithmetic, casts, logic, matmul, moving, reductions  # noqa: F401
+from clvet.reference.bounded import (  # noqa: F401
+    arithmetic,
+    casts,
+    derived,
+    indexing,
+    logic,
+    matmul,
+    moving,
+    periodic,
+    reductions,
+    sorting,
+)
 from clvet.reference.bounded.activations import (
     elu,
     gelu,

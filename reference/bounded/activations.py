@@ -33,15 +33,24 @@ def silu(x: Any) -> Any:
 
 @unit
 def gelu(x: Any) -> Any:
+    return _gated(x, gelu_gate(x))
+
+
+@unit
+def gelu_gate(x: Any) -> Any:
     # erfc's 16 ulp are of the whole gate, and polynomials for erf err as much near 0 as near 1.
-    gate = 0.5 + 0.5 * erf(x * math.sqrt(0.5))
-    return _gated(x, _single(gate, 16, 8))
+    return _single(0.5 + 0.5 * erf(x * math.sqrt(0.5)), 16, 8)
 
 
 @unit
 def gelu_tanh(x: Any) -> Any:
+    return _gated(x, gelu_tanh_gate(x))
+
+
+@unit
+def gelu_tanh_gate(x: Any) -> Any:
     # The constants may be multiplied out.
-    return _gated(x, sigmoid(loosened(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * (x * x)), 2)))
+    return sigmoid(loosened(math.sqrt(8 / math.pi) * x * (1 + 0.044715 * (x * x)), 2))
 
 
 @unit
@@ -54,13 +63,23 @@ def softplus(x: Any) -> Any:
 
 @unit
 def mish(x: Any) -> Any:
+    return _gated(x, mish_gate(x))
+
+
+@unit
+def mish_gate(x: Any) -> Any:
     # The further roundings are those of (s - 1) / (s + 1) with s = (1 + exp(x))^2.
-    return _gated(x, loosened(np.tanh(softplus(x)), 4, 4))
+    return loosened(np.tanh(softplus(x)), 4, 4)
 
 
 @unit
 def hardswish(x: Any) -> Any:
-    return _gated(x, either(np.clip(x + 3, 0, 6) / 6, lambda: np.clip(x / 6 + 0.5, 0, 1)))
+    return _gated(x, hardsigmoid(x))
+
+
+@unit
+def hardsigmoid(x: Any) -> Any:
+    return either(np.clip(x + 3, 0, 6) / 6, lambda: np.clip(x / 6 + 0.5, 0, 1))
 
 
 @unit

@@ -7,12 +7,14 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 
-from clvet.compute.dtypes import DType
+from clvet.compute.dtypes import FLOAT8_TYPES, DType
 from clvet.reference.bounded.array import Bounded, NoRule, check_integers, rule
 from clvet.reference.bounded.logic import truth
-from clvet.reference.bounded.steps import may_be_nan
+from clvet.reference.bounded.steps import SLACK, magnitude, may_be_nan, within
 from clvet.reference.bounds.interval import Interval
-from clvet.reference.rounding import FLOAT64, cast
+from clvet.reference.rounding import FLOAT64, cast, format_of
+
+_NARROW = {dtype.numpy for dtype in (DType.FLOAT16, DType.BFLOAT16, *FLOAT8_TYPES)}
 
 
 @rule(np.astype)
@@ -23,16 +25,54 @@ def astype(x: Bounded, dtype: DTypeLike | DType, *, copy: bool = True) -> Bounde
         return x.exact(x.value, x.interval, bool)
     if "int" in target.name:
         return _to_integer(x, target)
-    if target.name not in ("float64", "float32", "float16", "bfloat16"):
+    if not (target.name in ("float64", "float32") or is_narrow(target)):
         raise NoRule(f"bounded arrays have no rule for a cast to {target}")
     x = x.as_float()
     p = x.interval
     if target.itemsize >= 4:
         return Bounded(x.value, p, target, x.precision, x.terms)
-    # A fused kernel may skip the rounding. Rounding is monotonic, so the ends suffice.
-    value, low, high = (cast(array, target).astype(FLOAT64) for array in (x.value, p.low, p.high))
-    ends = p.between(np.minimum(p.low, low), np.maximum(p.high, high)).flushed(DType.FLOAT32)
-    return x.exact(value, x.stored(ends), target)
+    return x.exact(cast(x.value, target).astype(FLOAT64), x.stored(_narrowed(p, target)), target)
+
+
+def is_narrow(dtype: np.dtype[Any]) -> bool:
+    return dtype in _NARROW
+
+
+def _narrowed(p: Interval, dtype: np.dtype[Any]) -> Interval:
+    """A fused kernel may skip the rounding. Rounding is monotonic, so the ends suffice."""
+    low, high = (cast(end, dtype).astype(FLOAT64) for end in (p.low, p.high))
+    ends = p.between(np.fmin(p.low, low), np.fmax(p.high, high), np.isnan(low) | np.isnan(high))
+    if dtype.itemsize == 1:
+        # Beyond its range, a cast to fp8 may also saturate.
+        largest = format_of(DType.of(dtype)).largest
+        ends = ends.between(np.minimum(ends.low, largest), np.maximum(ends.high, -largest))
+    return ends.flushed(DType.FLOAT32)
+
+
+def stored_as(x: Bounded, dtype: np.dtype[Any]) -> Bounded:
+    """A step's result, which an unfused implementation stores in `dtype`. The value stays unrounded."""
+    if x.dtype == dtype:
+        return x
+    if not is_narrow(dtype):
+        return astype(x, dtype)
+    x = x.as_float()
+    return Bounded(x.value, _narrowed(x.interval, dtype), dtype, x.precision, x.terms)
+
+
+def anywhere_rounded(x: Bounded, dtype: np.dtype[Any]) -> Bounded:
+    """`x`, which may be rounded to `dtype` before or after it is scaled."""
+    limits = format_of(DType.of(dtype))
+    return x.exact(x.value, within(x.interval, 1, limits), x.dtype)
+
+
+def with_folded_scale(x: Bounded, scale: Any, shift: Any) -> Any:
+    """`x * scale + shift` for a sum, with both folded into weights and a bias of its type."""
+    result = x * scale + stored_as(shift, x.dtype)
+    if not (x.terms and is_narrow(x.dtype)):
+        return result
+    sizes = (x.terms.gains + x.terms.losses) * magnitude(scale.interval).high + magnitude(shift.interval).high
+    error = SLACK * format_of(DType.of(x.dtype)).unit * sizes
+    return result.exact(result.value, result.interval.grown(error), result.dtype)
 
 
 def _to_integer(x: Bounded, dtype: np.dtype[Any]) -> Bounded:
@@ -53,4 +93,3 @@ def _whole(function: np.ufunc, x: Bounded) -> Bounded:
 
 for _function in np.rint, np.floor, np.ceil, np.trunc:
     rule(_function.__name__)(partial(_whole, _function))
-rule(np.round)(partial(_whole, np.rint))

@@ -26,13 +26,14 @@ class Accuracy(NamedTuple):
 
 
 class Rising(NamedTuple):
-    """A function that rises from `start` on, and is NaN below it."""
+    """A function that rises from `start` to `end`, and is NaN elsewhere."""
 
     exact: Callable[[Array], Array]
     full: Accuracy
     fast: Accuracy
     """The table for unsafe math, with the formulas that it permits. It holds CUDA's intrinsics."""
     start: float = -np.inf
+    end: float = np.inf
 
 
 @cache
@@ -63,6 +64,15 @@ FUNCTIONS = {
     "expm1": Rising(np.expm1, Accuracy(3), Accuracy(8192, absolute=2.0**-21)),
     "log": Rising(np.log, Accuracy(3), Accuracy(3, absolute=2.0**-21), start=0),
     "log2": Rising(np.log2, Accuracy(3), Accuracy(3, absolute=2.0**-21), start=0),
+    "log10": Rising(np.log10, Accuracy(3), Accuracy(3, absolute=2.0**-21), start=0),
+    "cbrt": Rising(np.cbrt, Accuracy(2), Accuracy(8192)),
+    "arcsin": Rising(np.arcsin, Accuracy(4), Accuracy(4096), start=-1, end=1),
+    "arctan": Rising(np.arctan, Accuracy(5), Accuracy(4096)),
+    # The absolute errors are those of the formulas in exp and log.
+    "sinh": Rising(np.sinh, Accuracy(4, 2), Accuracy(8192, absolute=2.0**-21)),
+    "arcsinh": Rising(np.arcsinh, Accuracy(4), Accuracy(8192, absolute=2.0**-20)),
+    "arccosh": Rising(np.arccosh, Accuracy(4), Accuracy(8192, absolute=2.0**-20), start=1),
+    "arctanh": Rising(np.arctanh, Accuracy(5), Accuracy(8192, absolute=2.0**-20), start=-1, end=1),
     "log1p": Rising(np.log1p, Accuracy(2), Accuracy(8192, absolute=2.0**-21 + UNIT), start=-1),
     "tanh": Rising(np.tanh, Accuracy(5), Accuracy(8192)),
     # Vector libraries use a polynomial of Abramowitz and Stegun: 1.5e-7, and a dozen roundings near 1.
@@ -78,10 +88,13 @@ def erf(x: Any) -> Any:
 def _rising(function: Rising, a: Bounded) -> Bounded:
     x = a.as_float()
     p, accuracy = x.interval, function.fast if x.precision.functions is Functions.FAST else function.full
-    outside = p.low < function.start
-    low = np.where(outside & (p.high >= function.start), function.start, p.low) if outside.any() else p.low
+    low, high, outside = p.low, p.high, (p.low < function.start) | (p.high > function.end)
+    if outside.any():
+        meets = (p.high >= function.start) & (p.low <= function.end)
+        low = np.where(meets & (low < function.start), function.start, low)
+        high = np.where(meets & (high > function.end), function.end, high)
     value = function.exact(x.value)
-    least, most = (value if end is x.value else function.exact(end) for end in (low, p.high))
+    least, most = (value if end is x.value else function.exact(end) for end in (low, high))
     ends = p.between(least, most, outside)
     # Beyond 200, an exponential has long overflowed or vanished.
     ulps = accuracy.ulps + (accuracy.ulps_per_x and accuracy.ulps_per_x * np.fmin(magnitude(p).high, 200))

@@ -1,12 +1,13 @@
 """Comparing and choosing. Where the intervals leave a comparison open, either side is right."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from clvet.compute.dtypes import Array
 from clvet.reference.bounded.array import Bounded, NoRule, common_dtype, operands, rule
-from clvet.reference.bounded.steps import may_be_nan
+from clvet.reference.bounded.steps import is_point, may_be_nan
 from clvet.reference.bounds.interval import Interval
 from clvet.reference.rounding import FLOAT64
 
@@ -52,22 +53,31 @@ rule("greater_equal")(lambda a, b: _ordered(np.less_equal, b, a))
 rule("equal")(lambda a, b: minimum(_ordered(np.less_equal, a, b), _ordered(np.less_equal, b, a)))
 rule("not_equal")(lambda a, b: logical_not(np.equal(a, b)))
 rule("isnan")(lambda x: _boolean(x, np.isnan(x.value), np.isnan(x.interval.low), may_be_nan(x.interval)))
+rule("signbit")(
+    lambda x: _boolean(x, np.signbit(x.value), x.interval.high < 0, ~(x.interval.low > 0) | x.interval.nan)
+)
 rule("isinf")(lambda x: abs(x) == np.inf)
 rule("isfinite")(lambda x: abs(x) < np.inf)
 
 
-def _booleans(name: str, *values: Any) -> list[Bounded]:
+def _bitwise(function: np.ufunc, logical: np.ufunc, *values: Any) -> Any:
     arrays = operands(*values)
-    if any(x.dtype != bool for x in arrays):
-        raise NoRule(f"bounded arrays have a rule for {name} on booleans only")
-    return arrays
+    if all(x.dtype == bool for x in arrays):
+        return logical(*arrays)
+    if any(x.is_float or not is_point(x.interval) for x in arrays):
+        raise NoRule(
+            f"bounded arrays have a rule for {function.__name__} on booleans and exact integers only"
+        )
+    value = function(*(x.value.astype(x.dtype) for x in arrays))
+    return arrays[0].exact(value, Interval.point(value), value.dtype)
 
 
 rule("logical_and")(lambda a, b: minimum(*map(truth, operands(a, b))))
 rule("logical_or")(lambda a, b: maximum(*map(truth, operands(a, b))))
-rule("bitwise_and")(lambda a, b: minimum(*_booleans("bitwise_and", a, b)))
-rule("bitwise_or")(lambda a, b: maximum(*_booleans("bitwise_or", a, b)))
-rule("invert")(lambda a: logical_not(*_booleans("invert", a)))
+rule("bitwise_and")(partial(_bitwise, np.bitwise_and, np.logical_and))
+rule("bitwise_or")(partial(_bitwise, np.bitwise_or, np.logical_or))
+rule("bitwise_xor")(partial(_bitwise, np.bitwise_xor, np.logical_xor))
+rule("invert")(partial(_bitwise, np.invert, np.logical_not))
 
 
 @rule(np.clip)

@@ -24,7 +24,7 @@ _DEVIATIONS = 8
 @unit
 def variance(x: Any, axis: Axes = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
     """In two passes, by Welford's updates, or by merging blocks; not as a difference of two means."""
-    result = _moments(x, axis)[1]
+    result = moments(x, axis)[1]
     count = x.size // max(result.size, 1)
     result = result * count / max(count - ddof, 0) if ddof else result
     return result if keepdims else np.squeeze(result, axis).copy()
@@ -40,7 +40,7 @@ def normalize(
     x: Any, axis: Axes, eps: float, weight: Any = None, bias: Any = None, *, centre: bool = True
 ) -> Any:
     """`standardize` by the mean and the biased variance along `axis`. With no `centre`, by the RMS."""
-    return standardize(x, *_moments(x, axis, centre), eps, weight, bias)
+    return standardize(x, *moments(x, axis, centre), eps, weight, bias)
 
 
 @unit
@@ -66,7 +66,8 @@ def standardize(x: Any, mean: Any, variance: Any, eps: float, weight: Any = None
     return result.exact(result.value, p.between(p.low, p.high, scale == np.inf), result.dtype)
 
 
-def _moments(x: Any, axis: Axes, centre: bool = True) -> tuple[Any, Any]:
+@unit
+def moments(x: Any, axis: Axes, centre: bool = True) -> tuple[Any, Any]:
     """The mean, or None with no `centre`, and the mean square about it. Both keep the axes."""
     axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
     n = math.prod(x.shape[i] for i in axes)
@@ -128,11 +129,11 @@ def _moments(x: Any, axis: Axes, centre: bool = True) -> tuple[Any, Any]:
     open_ = infinite | (2 * n * (peak + drift) > largest)
     reach = np.where(open_, np.inf, drift + average(radius))
     ends = (mean - reach, mean + reach), (np.where(open_, 0, least), np.where(open_, np.inf, most))
-    moments = [
+    results = [
         x.computed(value, Interval(low, high, nan | open_, flushes=True))
         for value, (low, high) in zip(values, np.where(only_nan | surely, np.nan, ends), strict=True)
     ]
-    return moments[0], moments[1]
+    return results[0], results[1]
 
 
 def _roundings(terms: Array, axes: tuple[int, ...]) -> Array:

@@ -1,6 +1,8 @@
 """Indexing, reshaping and joining, which move elements and leave their intervals as they are."""
 
-from collections.abc import Callable, Sequence
+import itertools
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,8 +11,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
 from clvet.compute.dtypes import Array
-from clvet.reference.bounded.array import Bounded, NoRule, bounded, common_dtype, operands, rule
+from clvet.compute.precision import Precision
+from clvet.reference.bounded.array import Bounded, NoRule, bounded, common_dtype, either, operands, rule
 from clvet.reference.bounded.logic import where
+from clvet.reference.bounded.steps import is_point
 from clvet.reference.bounded.terms import Terms
 from clvet.reference.bounds.interval import Interval
 
@@ -32,15 +36,38 @@ def moved(x: Bounded, move: Callable[[Array], Array]) -> Bounded:
     return result
 
 
-def _plain(index: Any) -> Any:
-    """An index or an argument, with each bounded array in it as the one value that it can have."""
+def plain(index: Any, definition: bool = False) -> Any:
+    """An index or an argument, with each bounded array in it as its one value, or as the `definition`'s."""
     if isinstance(index, tuple):
-        return tuple(map(_plain, index))
+        return tuple(plain(part, definition) for part in index)
     if not isinstance(index, Bounded):
         return index
-    if index.is_float or (index.interval.low != index.interval.high).any():
+    if index.is_float or not (is_point(index.interval) or (definition and index.dtype != bool)):
         raise NoRule("bounded arrays have no rule for an index that rounding may change; use np.where")
     return index.value.astype(index.dtype)
+
+
+def choices(index: Any) -> Iterator[Any]:
+    """Plain indices among which each element of `index` takes every value that it may have."""
+    if isinstance(index, tuple):
+        yield from itertools.product(*map(choices, index))
+    elif isinstance(index, Bounded) and not index.is_float and index.dtype != bool:
+        low, high = index.interval.low, index.interval.high
+        for step in range(int((high - low).max(initial=0)) + 1):
+            yield np.minimum(low + step, high).astype(np.intp)
+    else:
+        yield plain(index)
+
+
+def _picked(a: Any, index: Any, pick: Callable[[Array, Any], Array]) -> Any:
+    x = a if isinstance(a, Bounded) else bounded(a, index.precision)
+
+    def picked(choice: Any) -> Bounded:
+        return moved(x, lambda array: pick(array, choice))
+
+    others = list(choices(index))
+    first = picked(plain(index, definition=True))
+    return first if len(others) == 1 else either(first, *(partial(picked, choice) for choice in others))
 
 
 def _call(function: Callable[..., Any], a: Any, /, *args: Any, **options: Any) -> Bounded:
@@ -50,18 +77,24 @@ def _call(function: Callable[..., Any], a: Any, /, *args: Any, **options: Any) -
         raise NoRule(f"bounded arrays have no rule for {function.__name__} with out or order A or K")
     if not isinstance(a, Bounded):
         a = bounded(a, next(x.precision for x in (*args, *options.values()) if isinstance(x, Bounded)))
-    plain = {name: _plain(value) for name, value in options.items()}
-    return moved(a, lambda array: function(array, *_plain(args), **plain))
+    named = {name: plain(value) for name, value in options.items()}
+    return moved(a, lambda array: function(array, *plain(args), **named))
 
 
 _FUNCTIONS = """broadcast_to copy diagonal expand_dims flip matrix_transpose moveaxis ravel repeat reshape
-    roll squeeze swapaxes take take_along_axis tile transpose tril triu"""
+    roll squeeze swapaxes tile transpose tril triu"""
 
 for _function in sliding_window_view, *(getattr(np, name) for name in _FUNCTIONS.split()):
     rule(_function)(partial(_call, _function))
 for _method in "reshape", "transpose", "flatten":
     rule(_method)(partial(_call, getattr(np.ndarray, _method)))
-rule("getitem")(lambda x, index: moved(x, lambda array: array[_plain(index)]))
+rule("getitem")(lambda x, index: _picked(x, index, operator.getitem))
+rule(np.take)(
+    lambda a, indices, axis=None, *, mode="raise": _picked(a, indices, partial(np.take, axis=axis, mode=mode))
+)
+rule(np.take_along_axis)(
+    lambda arr, indices, axis=-1: _picked(arr, indices, partial(np.take_along_axis, axis=axis))
+)
 rule("T")(partial(_call, np.transpose))
 rule("mT")(partial(_call, np.matrix_transpose))
 rule("positive")(partial(_call, np.copy))
@@ -91,7 +124,7 @@ rule(np.stack)(lambda arrays, axis=0: _combined(partial(np.stack, axis=axis), ar
 def assigned(x: Bounded, index: Any, values: Any) -> Bounded:
     def assign(arrays: list[Array]) -> Array:
         result = arrays[0].copy()
-        result[_plain(index)] = arrays[1]
+        result[plain(index)] = arrays[1]
         return result
 
     return _combined(assign, (x, operands(values, x)[0].astype(x.dtype)))
@@ -113,5 +146,13 @@ def full_like(x: Bounded, fill_value: Any, dtype: DTypeLike | None = None) -> An
     return np.broadcast_to(fill, x.shape).copy()
 
 
+def unwritten(shape: Sequence[int], precision: Precision) -> Bounded:
+    """Memory that may hold anything."""
+    return Bounded(
+        np.zeros(shape), Interval(np.array(-np.inf), np.array(np.inf), True), np.float32, precision
+    )
+
+
+rule(np.empty_like)(lambda x, dtype=None: unwritten(x.shape, x.precision).astype(dtype or x.dtype))
 rule(np.zeros_like)(lambda x, dtype=None: full_like(x, 0, dtype))
 rule(np.ones_like)(lambda x, dtype=None: full_like(x, 1, dtype))

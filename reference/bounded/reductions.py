@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from clvet.compute.dtypes import Array
 from clvet.reference.bounded.array import Bounded, NoRule, check_integers, rule
 from clvet.reference.bounded.logic import truth
-from clvet.reference.bounded.steps import SINGLE, SLACK, magnitude, may_be_nan
+from clvet.reference.bounded.steps import SINGLE, SLACK, magnitude, may_be_nan, ranking
 from clvet.reference.bounded.terms import Terms, quanta
 from clvet.reference.bounds.interval import Interval
 from clvet.reference.bounds.sums import Reduce
@@ -64,19 +64,27 @@ def cumprod(x: Bounded, axis: int | None = None) -> Bounded:
 @rule(np.argmax)
 def argmax(x: Bounded, axis: int | None = None, *, keepdims: bool = False) -> Bounded:
     """From the first to the last index that may hold the first maximum. NaN is above every number."""
-    p, along = x.interval, axis or 0
-    low, high = (np.clip(end, -1e308, 1e308) for end in (p.low, p.high))
-    low, high = np.where(np.isnan(low), np.inf, low), np.where(may_be_nan(p), np.inf, high)
-    if axis is None:
-        low, high = low.ravel(), high.ravel()
-    low, high = np.moveaxis(low, along, -1), np.moveaxis(high, along, -1)
-    reached = np.maximum.accumulate(low, -1)
-    possible = high >= reached[..., -1:]
-    possible[..., 1:] &= high[..., 1:] > reached[..., :-1]
+    keys = (key.ravel() if axis is None else np.moveaxis(key, axis, -1) for key in ranking(x.interval))
+    possible = _may_come_first(*keys)
     value = np.argmax(x.value, axis, keepdims=keepdims)
     ends = possible.argmax(-1), possible.shape[-1] - 1 - possible[..., ::-1].argmax(-1)
     first, last = (np.reshape(end, np.shape(value)).astype(np.float64) for end in ends)
     return x.integers(value, Interval(first, last))
+
+
+def is_first_maximum(x: Bounded) -> Bounded:
+    """Along the last axis, and undecided for each element of a near-tie."""
+    possible = _may_come_first(*ranking(x.interval))
+    surely = possible & (possible.sum(-1, keepdims=True) == 1)
+    value = np.arange(x.shape[-1]) == np.argmax(x.value, -1, keepdims=True)
+    return x.exact(value, Interval(surely * 1.0, possible * 1.0), bool)
+
+
+def _may_come_first(low: Array, high: Array) -> Array:
+    reached = np.maximum.accumulate(low, -1)
+    possible: Array = high >= reached[..., -1:]
+    possible[..., 1:] &= high[..., 1:] > reached[..., :-1]
+    return possible
 
 
 rule(np.argmin)(lambda x, axis=None, *, keepdims=False: argmax(-x, axis, keepdims=keepdims))

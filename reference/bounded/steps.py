@@ -22,6 +22,12 @@ def may_be_nan(x: Interval) -> Array:
     return np.asarray(x.nan | np.isnan(x.low))
 
 
+def ranking(x: Interval) -> tuple[Array, Array]:
+    """The ends as keys to order by, with NaN above every number."""
+    low, high = (np.clip(end, -1e308, 1e308) for end in (x.low, x.high))
+    return np.where(np.isnan(low), np.inf, low), np.where(may_be_nan(x), np.inf, high)
+
+
 def is_point(x: Interval) -> bool:
     """Whether no element is uncertain, as with inputs. Rules then need only one end."""
     return x.low is x.high or bool((x.low == x.high).all())

@@ -24,13 +24,10 @@ from clvet.compute.ops.reduction.info import (
     kept_extents,
 )
 from clvet.reference.bounded import logsumexp, variance
-from clvet.reference.bounded.units import loosened
+from clvet.reference.bounded.derived import vector_norm
 from clvet.reference.definitions import evaluate
 
 Axes = int | tuple[int, ...]
-
-_SCALING = 16
-"""The roundings of a square whose element was divided by the largest first, as BLAS does against overflow."""
 
 REDUCTIONS: Mapping[str, Callable[[Any], Any]] = {
     "sum": lambda x: np.sum(x, -1),
@@ -40,7 +37,7 @@ REDUCTIONS: Mapping[str, Callable[[Any], Any]] = {
     "min": lambda x: np.min(x, -1),
     "argmax": lambda x: np.argmax(x, -1),
     "argmin": lambda x: np.argmin(x, -1),
-    "l2": lambda x: np.sqrt(np.sum(loosened(x * x, _SCALING), -1)),
+    "l2": lambda x: vector_norm(x, axis=-1),
     "logsumexp": lambda x: logsumexp(x, -1),
     "variance": lambda x: variance(x, -1),
 }

@@ -1,7 +1,7 @@
 """What a PyTorch function did to tensors of some shapes: steps without side effects, in order."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,3 +39,13 @@ class Graph:
     """The tensors that the function read without being given them."""
     steps: tuple[Step, ...]
     outputs: Mapping[str, Value]
+
+    def pruned(self) -> "Graph":
+        """Without the steps, results and constants that no output depends on."""
+        live, steps = set(self.outputs.values()), []
+        for step in reversed(self.steps):
+            if not live.isdisjoint(step.results):
+                steps.append(replace(step, results=tuple(x if x in live else None for x in step.results)))
+                live.update(step.reads())
+        constants = {value: array for value, array in self.constants.items() if value in live}
+        return replace(self, constants=constants, steps=tuple(reversed(steps)))

@@ -1,0 +1,114 @@
+"""Arithmetic, comparisons and elementary functions, element by element."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from clvet.reference.bounded import Bounded, NoRule, either, erf, rsqrt
+from clvet.reference.bounded.casts import anywhere_rounded
+from clvet.reference.traced.rules.table import pointwise, rule, scaled
+
+_UNARY: dict[str, Callable[[Any], Any]] = {
+    **{name: getattr(np, name) for name in ("abs", "ceil", "floor", "trunc", "sign", "signbit", "sqrt")},
+    **{name: getattr(np, name) for name in ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "asin", "acos", "atan")},
+    **{name: getattr(np, name) for name in ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh")},
+    **{name: getattr(np, name) for name in ("isnan", "isinf", "logical_not", "bitwise_not", "reciprocal")},
+    "neg": np.negative,
+    "sgn": np.sign,
+    "rsqrt": rsqrt,
+    "erf": erf,
+    "erfc": lambda x: 1 - erf(x),
+}
+_BINARY: dict[str, Callable[[Any, Any], Any]] = {
+    **{name: getattr(np, name) for name in ("maximum", "minimum", "fmax", "fmin", "hypot", "atan2")},
+    **{name: getattr(np, name) for name in ("remainder", "fmod", "floor_divide", "logaddexp")},
+    **{
+        f"{kind}_{op}": getattr(np, f"{kind}_{op}")
+        for kind in ("logical", "bitwise")
+        for op in ("and", "or", "xor")
+    },
+    "bitwise_left_shift __lshift lshift": np.left_shift,
+    "bitwise_right_shift __rshift rshift": np.right_shift,
+    "mul": np.multiply,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "xlogy": lambda x, y: np.where(np.logical_and(x == 0, y == y), 0, x * np.log(y)),
+    # The same value in two forms, which round differently.
+    "either": lambda x, y: either(x, lambda: y),
+}
+
+
+def _unary(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda self: function(self)
+
+
+def _binary(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda self, other: function(self, other)
+
+
+for _name, _one in _UNARY.items():
+    pointwise(_name)(_unary(_one))
+for _name, _two in _BINARY.items():
+    pointwise(_name)(_binary(_two))
+
+pointwise("add")(lambda self, other, alpha=1: self + scaled(other, alpha))
+pointwise("sub")(lambda self, other, alpha=1: self - scaled(other, alpha))
+pointwise("rsub")(lambda self, other, alpha=1: other - scaled(self, alpha))
+pointwise("addcmul")(lambda self, tensor1, tensor2, value=1: self + scaled(tensor1 * tensor2, value))
+pointwise("addcdiv")(lambda self, tensor1, tensor2, value=1: self + scaled(tensor1 / tensor2, value))
+pointwise("where")(lambda condition, self, other: np.where(condition, self, other))
+pointwise("masked_fill")(lambda self, mask, value: np.where(mask, value, self))
+pointwise("clamp clamp_min clamp_max")(lambda self, min=None, max=None: np.clip(self, min, max))
+rule("_to_copy", pointwise=True)(lambda self, dtype: self.astype(dtype))
+rule("rounded", pointwise=True)(lambda self, dtype: anywhere_rounded(self, dtype))
+
+
+@pointwise("round")
+def _round(self: Bounded, decimals: int = 0) -> Any:
+    return np.round(self, decimals)
+
+
+@pointwise("div")
+def _divide(self: Any, other: Any, rounding_mode: str | None = None) -> Any:
+    if rounding_mode is None:
+        return self / other
+    return self // other if rounding_mode == "floor" else np.sign(self * other) * (abs(self) // abs(other))
+
+
+@pointwise("pow")
+def _power(self: Any, exponent: Any) -> Any:
+    """PyTorch and kernels take roots and products where they can."""
+    if isinstance(exponent, Bounded):
+        return self**exponent
+    if exponent in (0, 1):
+        return self if exponent else np.ones_like(self)
+    if exponent in (0.5, -0.5):
+        return np.sqrt(self) if exponent > 0 else rsqrt(self)
+    if exponent in (-1, -2) and self.is_float:
+        return 1 / _power(self, -exponent)
+    if not self.is_float and isinstance(exponent, int):
+        if exponent < 0:
+            raise NoRule("a negative power of an integer has no rule")
+        return math.prod([self] * exponent)
+    return self**exponent
+
+
+@pointwise("lerp")
+def _blend(self: Any, end: Any, weight: Any) -> Any:
+    return either(
+        self + weight * (end - self),
+        lambda: end - (end - self) * (1 - weight),
+        lambda: (1 - weight) * self + weight * end,
+    )
+
+
+@rule("nan_to_num", pointwise=True)
+def _finite(self: Bounded, nan: float | None, posinf: float | None, neginf: float | None) -> Any:
+    return np.nan_to_num(self, nan=nan or 0, posinf=posinf, neginf=neginf)
