@@ -17,6 +17,7 @@ from clvet.compute.errors import BuildError
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>)', re.MULTILINE)
 _ANY_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include", re.MULTILINE)
 _CONDITIONAL = re.compile(r"[ \t]*#[ \t]*(if|el|endif)")
+_RAW_DELIMITER = re.compile(r'^[ \t]*(?:(R"\w*\()|\)\w*";?)[ \t]*$', re.MULTILINE)
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 
 
@@ -171,9 +172,15 @@ def read_sources(
             text = current.read_text(encoding="utf-8-sig", errors="replace")
         except OSError as error:
             raise BuildError(f"cannot read the kernel source {current}: {error.strerror}") from None
+        text = _unquoted(text)
         files[current] = SourceFile(current, text, _found(current, text, include_paths))
         pending += _headers(files[current])
     return tuple(files.values())
+
+
+def without_comments(text: str) -> str:
+    """Nor strings. Each line keeps its number."""
+    return _COMMENT_OR_STRING.sub(lambda found: "\n" * found[0].count("\n"), text)
 
 
 @cache
@@ -189,6 +196,14 @@ def split_options(text: str) -> tuple[tuple[tuple[str, str], ...], tuple[str, ..
         else:
             others.append(word)
     return tuple(defines), tuple(others)
+
+
+def _unquoted(text: str) -> str:
+    """A file for `#include` in C++ may be all raw string literals, with delimiters on lines of their own."""
+    first = _RAW_DELIMITER.search(text)
+    if first and first[1] and not without_comments(text[: first.start()]).strip():
+        return _RAW_DELIMITER.sub("", text)
+    return text
 
 
 def _headers(file: SourceFile) -> list[Path]:
@@ -235,7 +250,7 @@ def _expand(
     once = False
     # What an #if includes is certain only until its branch ends.
     branches = [present]
-    bare = _COMMENT_OR_STRING.sub(lambda found: "\n" * found[0].count("\n"), file.text)
+    bare = without_comments(file.text)
     for number, (line, code) in enumerate(zip(file.text.split("\n"), bare.split("\n"), strict=True), 1):
         match = _INCLUDE.match(line)
         header = by_path.get(file.header(match[1]) or Path()) if match else None

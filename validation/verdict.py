@@ -7,11 +7,14 @@ from enum import StrEnum
 from functools import cache
 from typing import Any
 
+from clvet.fixtures.targets.oclgrind_log import DEFINITE
+
 TARGET_MISTAKE = "the target file gives a wrong argument, so the kernel was not run: "
 """Begins the reason of a case that ends the run with status 2."""
 
 PRECISION_NOTE = "Declared precision: "
 """Begins the note that says under which precision a run's verdicts hold."""
+SIMULATED = "checked"
 
 
 class Outcome(StrEnum):
@@ -73,6 +76,13 @@ class Verdict:
     seconds: float = 0.0
     crashed: bool = False
     """Whether a known failure was a crash or a time-out."""
+    simulation: str = ""
+    """For a case that was also to run under Oclgrind: `SIMULATED`, or why it could not."""
+
+    @property
+    def has_simulated_findings(self) -> bool:
+        """Whether Oclgrind, beside the device, found a misuse."""
+        return self.simulation == SIMULATED and any(kind in DEFINITE for kind in self.findings)
 
     def excused(self, reason: str) -> "Verdict":
         """This failure as a known one."""

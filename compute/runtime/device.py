@@ -36,15 +36,16 @@ class Device:
         self.programs = _programs(self.context, self.handle)
 
     @classmethod
-    def open(cls, spec: str | int | None = None) -> "Device":
+    def open(cls, spec: str | int | None = None, needs: Iterable[str] = ()) -> "Device":
         """The best working device that `spec` names: "cpu", "gpu", an index or part of a name.
 
         None reads CLVET_DEVICE, and failing that prefers a GPU and never takes a simulator.
+        Above all it prefers one that has the `needs`: extensions, "sub-groups" and "images".
         """
-        return _open(os.environ.get("CLVET_DEVICE") if spec is None else str(spec))
+        return _open(os.environ.get("CLVET_DEVICE") if spec is None else str(spec), frozenset(needs))
 
     def require(self, extensions: Iterable[str], user: str) -> None:
-        if missing := sorted(set(extensions) - self.capabilities.extensions):
+        if missing := self.info.lacking(set(extensions)):
             raise DeviceError(f"{user} needs {', '.join(missing)}, which {self.info.name} lacks")
 
     def check_size(self, nbytes: int) -> None:
@@ -67,9 +68,9 @@ class Device:
 
 
 @cache
-def _open(spec: str | None) -> Device:
+def _open(spec: str | None, needs: frozenset[str]) -> Device:
     faults = []
-    for candidate in matching(spec):
+    for candidate in matching(spec, needs):
         reason = probe.fault(candidate, remembered=True)
         if reason is None:
             return _device_at(candidate.index)

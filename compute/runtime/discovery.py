@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -10,11 +11,15 @@ from pathlib import Path
 import pyopencl as cl
 
 from clvet.compute.errors import NoDevice
-from clvet.compute.runtime import folders
+from clvet.compute.needs import HALF, IMAGES, SUB_GROUPS
+from clvet.compute.runtime import drivers, folders
 from clvet.compute.runtime.unknown_cpu import name_cpu
 from clvet.compute.tuning import Capabilities
 
 _POCL = "Portable Computing Language"
+
+_SUB_GROUP_EXTENSIONS = {"cl_khr_subgroups", "cl_intel_subgroups"}
+_ON_INTEL_CPU = (HALF, SUB_GROUPS, IMAGES, "cl_khr_subgroup", "cl_intel_subgroup", "cl_intel_required_sub")
 
 _INSTALL_HINT = (
     "install your GPU's OpenCL driver, or PoCL (Debian and Ubuntu: apt install pocl-opencl-icd; "
@@ -44,6 +49,11 @@ class DeviceInfo:
     """How the device may fall short of OpenCL's full profile, which the kernels and the bounds assume."""
     defects: tuple[str, ...] = ()
     """Known faults of the driver that make right kernels give wrong results."""
+    features: frozenset[str] = frozenset()
+    """What it offers a kernel beside its extensions."""
+
+    def lacking(self, needs: Collection[str]) -> list[str]:
+        return sorted(set(needs) - self.features - self.capabilities.extensions)
 
     def __str__(self) -> str:
         return f"{self.name} ({self.platform}, driver {self.driver})"
@@ -54,10 +64,12 @@ def handles() -> tuple[cl.Device, ...]:
     # Other drivers need no folder. If PoCL's device is then missed, `remedy` names the cause.
     with suppress(NoDevice):
         folders.give_pocl_a_folder()
-    try:
-        platforms = cl.get_platforms()
-    except cl.Error:
-        return ()
+    platforms: list[cl.Platform] = []
+    with suppress(cl.Error):
+        platforms += cl.get_platforms()
+    # Last, so that installing it changes neither the default device nor an index.
+    with suppress(NoDevice):
+        platforms.append(drivers.intel_platform())
     found: list[cl.Device] = []
     for platform in platforms:
         try:
@@ -102,11 +114,12 @@ def describe(handle: cl.Device) -> DeviceInfo:
         identity=hashlib.sha256(repr(build).encode()).hexdigest()[:16],
         shortfalls=_shortfalls(handle, extensions),
         defects=_defects(handle),
+        features=_features(handle, extensions),
     )
 
 
-def matching(spec: str | None) -> list[DeviceInfo]:
-    """The devices that `spec` names, best first: an index, a kind, or part of a name."""
+def matching(spec: str | None, needs: Collection[str] = ()) -> list[DeviceInfo]:
+    """The devices that `spec` names: an index, a kind, or part of a name. The best for `needs` is first."""
     devices = list_devices()
     if not devices:
         raise NoDevice(f"no OpenCL device was found; {remedy()}")
@@ -125,7 +138,21 @@ def matching(spec: str | None) -> list[DeviceInfo]:
             raise NoDevice(f"the only OpenCL device is a simulator ({listed}); name it, or {remedy()}")
         missed = f". PoCL needs a cache folder, and {fault}" if (fault := _folder_fault()) else ""
         raise NoDevice(f"no OpenCL device matches {spec!r}; the devices are {listed}{missed}")
-    return sorted(found, key=lambda device: device.kind != "gpu")
+    # PoCL names its device after the processor, whose maker may have a platform too.
+    found.sort(key=lambda device: wanted not in device.platform.lower())
+    return sorted(found, key=lambda device: (len(device.lacking(needs)), device.kind != "gpu"))
+
+
+def where_to_find(needs: Collection[str]) -> str:
+    """What to do for a kernel whose `needs` the device in use does not meet."""
+    if fit := [d for d in list_devices() if d.kind != "simulator" and not d.lacking(needs)]:
+        return f"use --device {fit[0].index}, which is {fit[0]}"
+    try:
+        if all(need.startswith(_ON_INTEL_CPU) for need in needs):
+            drivers.intel_platform()
+    except NoDevice as missing:
+        return f"Intel's CPU runtime has that; {missing}"
+    return "no device of this machine has that"
 
 
 def remedy() -> str:
@@ -171,6 +198,15 @@ def _shortfalls(handle: cl.Device, extensions: frozenset[str]) -> tuple[str, ...
         "has the embedded profile, which allows coarser division and roots, and flushed halves": embedded,
     }
     return tuple(text for text, applies in holds.items() if applies)
+
+
+def _features(handle: cl.Device, extensions: frozenset[str]) -> frozenset[str]:
+    # From OpenCL 2.1 on, a device may have sub-groups without listing an extension.
+    has_sub_groups = bool(extensions & _SUB_GROUP_EXTENSIONS)
+    with suppress(cl.Error, AttributeError):
+        has_sub_groups |= handle.max_num_sub_groups > 0
+    has = {IMAGES: handle.image_support, SUB_GROUPS: has_sub_groups, "cl_khr_subgroups": has_sub_groups}
+    return frozenset(name for name, present in has.items() if present)
 
 
 def _defects(handle: cl.Device) -> tuple[str, ...]:

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from clvet.compute import Device
 from clvet.compute.tuning import Build
 from clvet.fixtures import OpenCLTarget
 from clvet.validation.bench import session, tables
@@ -81,9 +80,9 @@ def _plan(args: argparse.Namespace) -> session.Plan:
     target = options.target_of(args)
     if not isinstance(target, OpenCLTarget):
         raise UsageError(f"bench times OpenCL kernels, and the target {target.name} has none; see --peers")
-    if type(target) is not OpenCLTarget or Device.open(target.device).info.kind == "simulator":
+    if type(target) is not OpenCLTarget or target._open().info.kind == "simulator":
         raise UsageError("times on a simulator mean nothing; choose a real --device")
-    device = Device.open(target.device)
+    device = target._open()
     gpu = device.info.kind == "gpu"
     peers = _peers(args.peers, GPU_PEERS if gpu else CPU_PEERS, gpu)
     working_set = (args.working_set or 0) * 2**20 or max(LEAST_WORKING_SET, 2 * device.info.cache_size)

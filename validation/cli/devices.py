@@ -29,6 +29,7 @@ def main(args: argparse.Namespace) -> int:
             "work-groups": f"to {limits.max_group_size} items, and {limits.local_bytes:,} local bytes",
             "subnormals": "flushed" if device.flushes_subnormals else "kept",
             "extensions": " ".join(sorted(limits.extensions)) or "none",
+            "also": " ".join(sorted(device.features - limits.extensions)) or "nothing",
             "test kernel": "builds and runs" if fault is None else f"FAILS: {fault}",
         }
         if device.shortfalls or device.defects:

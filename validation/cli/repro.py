@@ -6,6 +6,7 @@ from pathlib import Path
 
 from clvet.fixtures import Case, Target
 from clvet.fixtures.targets.isolation import DEFAULT_TIMEOUT, IsolatedTarget
+from clvet.fixtures.targets.oclgrind import SIZE_RULE
 from clvet.validation.cli.options import add_files, add_target, target_of
 from clvet.validation.errors import UsageError
 from clvet.validation.judge import validate
@@ -49,7 +50,8 @@ def main(args: argparse.Namespace) -> int:
     dims = dict(args.dim)
     suites = load_suites(args.files, args.benchdnn, args.batch_size, dims=dims) if args.files else []
     case = inner.adapt(Case.parse(args.id))
-    if refusal := inner.refusal(case):
+    # A run's sample for Oclgrind may hold a larger case than its rule admits.
+    if (refusal := inner.refusal(case)) and refusal.rule != SIZE_RULE:
         raise UsageError(f"{inner.name} does not take {case.id}: {refusal}")
     holding = _holding(case, suites, inner)
     beyond = [suite.name for suite in holding if suite.needs_pytest]

@@ -26,6 +26,7 @@ from clvet.validation.reports.terminal import console, print_report
 from clvet.validation.reports.text import plural
 from clvet.validation.running import KnownFailures, Settings
 from clvet.validation.selection import Entry, Selection
+from clvet.validation.selection.sample import Sample, sample_of
 from clvet.validation.selection.select import digest, programs_of
 from clvet.validation.selection.shards import weight
 from clvet.validation.selection.sources import python_files
@@ -61,6 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--repeat", type=count, default=1, metavar="N", help="run each case N times; the bits must agree")
     add("--known-failures", type=Path, metavar="FILE", help="a TOML file of failures to report as known")
     add("--no-isolation", action="store_true", help="run the target in the worker itself, for a debugger")
+    add("--no-oclgrind", action="store_true", help="do not check a sample for races under Oclgrind")
     options.add_outputs(parser)
 
 
@@ -80,7 +82,8 @@ def main(args: argparse.Namespace) -> int:
         last_failed = _LastFailed(args)
         if args.lf:
             selection = last_failed.narrow(selection)
-        report = _run(args, settings, selection, sandbox, progress)
+        sample = sample_of(selection.whole, target, settings.oclgrind)
+        report = _run(args, settings, selection, sample, sandbox, progress)
         progress.phase = "making the report"
         # A second Ctrl-C must not cost the reports.
         with handling_signals(signal.SIG_IGN):
@@ -97,11 +100,16 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _run(
-    args: argparse.Namespace, settings: Settings, selection: Selection, sandbox: Sandbox, progress: Progress
+    args: argparse.Namespace,
+    settings: Settings,
+    selection: Selection,
+    sample: Sample,
+    sandbox: Sandbox,
+    progress: Progress,
 ) -> Report:
     files, entries = python_files(args.files), selection.entries
     report = Report(settings.seed, args.mode, removed=dict(selection.removed), selection=selection.digest)
-    report.notes = [*selection.notes, *_unloaded(files)]
+    report.notes = [*selection.notes, *sample.notes, *_unloaded(files)]
     report.shards = [str(args.shard)] if args.shard and args.shard.count > 1 else []
     if entries:
         workers = _workers(args, entries)
@@ -110,7 +118,8 @@ def _run(
         ledger = Ledger(report, ((entry.suite.name, entry.id) for entry in entries), progress.count)
         cases = Plan.cases_of(selection, len(workers), settings.isolate)
         settings = replace(settings, rerun=_selecting_words(args) if files else ())
-        plan = Plan(settings, files, *cases, None if args.case else args.keyword, args.exit_first)
+        ordinary = None if args.case else args.keyword
+        plan = Plan(settings, files, *cases, ordinary, args.exit_first, sorted(sample.ids))
         with handling_signals(interrupt_once()):
             run_session(plan, ledger, workers, sandbox)
         if args.keyword or args.case or args.lf or args.operator:
@@ -142,6 +151,7 @@ def _settings(args: argparse.Namespace) -> Settings:
         known_file=str(known or ""),
         known_text=KnownFailures.read_text(known) if known else "",
         precision=tuple(merged(args.precision).items()),
+        oclgrind=not args.no_oclgrind,
     )
 
 
@@ -182,9 +192,9 @@ class _LastFailed:
     def narrow(self, selection: Selection) -> Selection:
         """Like pytest, it keeps everything when nothing failed."""
         entries = [entry for entry in selection.entries if entry.id in self.ids]
-        return (
-            replace(selection, entries=entries, skipped=[], digest=digest(entries)) if entries else selection
-        )
+        if not entries:
+            return selection
+        return replace(selection, entries=entries, skipped=[], digest=digest(entries), whole=entries)
 
     def update(self, report: Report) -> None:
         ids = self.ids - {verdict.id for verdict in report.verdicts}

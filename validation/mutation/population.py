@@ -77,7 +77,7 @@ def on_cpu(target: Target, device: str | None) -> OpenCLTarget:
     """`target` on the device that `device` names, or else on a CPU. Raises `UsageError` for any other."""
     if not isinstance(target, OpenCLTarget):
         raise UsageError(f"the target {target.name} has no OpenCL source to plant faults in")
-    info = Device.open("cpu" if device is None else device).info
+    info = Device.open("cpu" if device is None else device, target.needs).info
     if info.kind != "cpu":
         raise UsageError(
             f"mutants run on a CPU device only, where a hang or a stray write ends no more than one process; "

@@ -60,6 +60,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--clvet-strict", action="store_true", help="also fail the run on skipped and weak cases")
     add("--clvet-shard", metavar="I/N", help="part I of N of the cases, from 1")
     add("--clvet-no-isolation", action="store_true", help="run the target in this process, for a debugger")
+    add("--clvet-no-oclgrind", action="store_true", help="do not check a sample for races under Oclgrind")
     for name in ("json", "junit", "html"):
         add(f"--clvet-{name}", type=Path, metavar="FILE", help=f"write the verdicts as {name.upper()}")
 

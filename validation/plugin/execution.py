@@ -2,7 +2,7 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -73,6 +73,8 @@ class Execution:
         self.rerun = settings.rerun
         self.stop: str | None = None
         """Why the run should go no further. Empty if the last result says why."""
+        self.sample: Collection[str] = ()
+        """The ids of the cases that also run under Oclgrind."""
         self._exit_first = exit_first
         self._crashes: list[str] = []
         given = getattr(config, "workerinput", {})
@@ -89,6 +91,7 @@ class Execution:
             if (devices := len(self.settings.devices)) > self._workers:
                 raise UsageError(f"{devices} devices need at least {devices} workers; raise -n")
             self._runner = Runner(self.settings, self._worker, sandbox=self.sandbox)
+            self.config.add_cleanup(self._runner.close)
 
     def introduce(self, manifest: Manifest) -> None:
         """Completes the manifest, which then goes with this process's first report."""
@@ -140,7 +143,7 @@ class Execution:
 
     def run(self, suite: str, id: str, check: Check) -> Result:
         assert self._runner
-        return self._runner.run(Case.parse(id), check, suite)
+        return self._runner.run(Case.parse(id), check, suite, id in self.sample)
 
     def watch(self, verdict: Verdict) -> None:
         """Decides from a final verdict whether the run should stop."""

@@ -20,6 +20,7 @@ from clvet.validation.plugin.plan import Plan
 from clvet.validation.running.runner import load_safely
 from clvet.validation.selection import Entry, Expansion, Selection, Shard, expand
 from clvet.validation.selection.entries import refuse_huge
+from clvet.validation.selection.sample import Sample, sample_of
 from clvet.validation.selection.select import by_program, digest, of_operators, split_duplicates
 from clvet.validation.selection.sources import SHIPPED, load_python, refuse_hidden, suites_of
 from clvet.validation.suite import DECLARED, Mode, declarations, holds_suites
@@ -144,7 +145,9 @@ class Found(Items):
         if self._files:
             self.execution.rerun = (*self._files, f"--mode={self.mode}")
         found = Selection(entries, [], [], self._expansions)
-        return Manifest(selection=digest(entries), notes=found.notes, removed=dict(found.removed))
+        sample = sample_of(entries, self._target, self.execution.settings.oclgrind) if entries else Sample()
+        self.execution.sample, notes = sample.ids, [*found.notes, *sample.notes]
+        return Manifest(selection=digest(entries), notes=notes, removed=dict(found.removed))
 
 
 class Planned(Items):
@@ -154,6 +157,7 @@ class Planned(Items):
     def __init__(self, execution: Execution, plan: Plan) -> None:
         super().__init__(execution)
         self.plan = plan
+        execution.sample = frozenset(plan.sample)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(

@@ -33,6 +33,8 @@ class Plan:
     ordinary: str | None
     """The -k for the files' ordinary tests. None leaves them all out."""
     exit_first: bool
+    sample: Sequence[str] = ()
+    """The ids of the cases that also run under Oclgrind."""
 
     @staticmethod
     def cases_of(

@@ -45,6 +45,7 @@ def start(config: pytest.Config, first: pytest.TestReport | None = None) -> None
         isolate=not option.clvet_no_isolation,
         known_file=str(known or ""),
         known_text=text,
+        oclgrind=not option.clvet_no_oclgrind,
         precision=tuple(merged(option.clvet_precision).items()),
         **{name: value for name, value in given.items() if value is not None},
     )

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from clvet.fixtures.targets.oclgrind_log import DEFINITE
 from clvet.validation.diagnosis.causes import causes, tally
 from clvet.validation.diagnosis.conditions import Cases, Conditions, size_of
 from clvet.validation.diagnosis.symptoms import symptom
 from clvet.validation.diagnosis.wording import OR, VERBS, Evidence, Explanation, observations, read, written
 from clvet.validation.reports.text import plural
-from clvet.validation.verdict import Outcome, Verdict
+from clvet.validation.verdict import SIMULATED, Outcome, Verdict
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,24 @@ def group_failures(verdicts: Iterable[Verdict]) -> list[Group]:
     if not failed:
         return []
     passed = [verdict for verdict in verdicts if verdict.status in (Outcome.PASSED, Outcome.WEAK)]
+    # A case that Oclgrind did not run may have the same race, so its pass is no contrast.
+    hidden = [v for v in failed if _only_under_oclgrind(v)]
+    groups = _groups(hidden, [verdict for verdict in passed if verdict.simulation == SIMULATED])
+    groups += _groups([v for v in failed if not _only_under_oclgrind(v)], passed)
+    return sorted(groups, key=lambda group: (-len(group.verdicts), group.title))
+
+
+def _only_under_oclgrind(verdict: Verdict) -> bool:
+    return verdict.has_simulated_findings and not verdict.wrong and set(verdict.findings) <= set(DEFINITE)
+
+
+def _groups(failed: list[Verdict], passed: list[Verdict]) -> list[Group]:
+    if not failed:
+        return []
     conditions = Conditions(failed + passed)
     passing = conditions.cases(passed)
     parts = causes(conditions.cases(failed), passing, conditions)
-    groups = [_group(part, passing, conditions) for part in parts]
-    return sorted(groups, key=lambda group: (-len(group.verdicts), group.title))
+    return [_group(part, passing, conditions) for part in parts]
 
 
 def _group(cases: Cases, passing: Cases, conditions: Conditions) -> Group:

@@ -134,7 +134,9 @@ class Report:
 
     def repro(self, verdict: Verdict) -> str:
         words = self.station_of(verdict).command[2:]
-        kept = (word for word in words if not word.startswith(("--mode=", "--repeat=")))
+        kept = [word for word in words if not word.startswith(("--mode=", "--repeat=", "--no-oclgrind"))]
+        if verdict.has_simulated_findings:
+            kept = [*(word for word in kept if not word.startswith("--device=")), "--device=oclgrind"]
         return shlex.join(["clvet", "repro", verdict.id, *kept])
 
     def dumps(self) -> str:
@@ -208,6 +210,7 @@ def _checked(v: Verdict) -> Verdict:
         v.suite,
         v.device,
         v.dst_dtype,
+        v.simulation,
         *v.findings,
         *v.wrong_map,
         *v.diagnosis,

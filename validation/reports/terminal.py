@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from textwrap import indent
 
 from rich.console import Console
@@ -11,7 +11,7 @@ from clvet.fixtures.targets.oclgrind import SIZE_RULE
 from clvet.validation.reports.grouping import Group
 from clvet.validation.reports.report import Report
 from clvet.validation.reports.text import plural, printable
-from clvet.validation.verdict import Outcome, Verdict
+from clvet.validation.verdict import SIMULATED, Outcome, Verdict
 
 _GROUPS_SHOWN = 12
 _IDS_SHOWN = 4
@@ -79,7 +79,7 @@ def excused_lines(report: Report) -> list[str]:
 
 
 def notes_of(report: Report) -> list[str]:
-    notes = [*(note for s in report.stations for note in s.notes), *report.notes]
+    notes = [*(note for s in report.stations for note in s.notes), *report.notes, *_simulation_notes(report)]
     if too_large := report.removed.get(SIZE_RULE):
         notes.append(f"Left out as too large for Oclgrind: {plural(too_large, 'row')}.")
     if not report.shards and not report.unrun:
@@ -90,6 +90,16 @@ def notes_of(report: Report) -> list[str]:
         idle = (name for station in report.stations for name in station.kernels if name not in ran)
         notes += (f"Warning: no case of this run reached the kernel {name}." for name in idle)
     return list(dict.fromkeys(notes))
+
+
+def _simulation_notes(report: Report) -> Iterator[str]:
+    counts = Counter((v.kernel, v.simulation) for v in report.verdicts if v.simulation)
+    for (kernel, outcome), count in sorted(counts.items()):
+        cases = f"{plural(count, 'sampled case')} of {kernel}"
+        if outcome == SIMULATED:
+            yield f"Oclgrind checked {cases} for races and stray accesses."
+        else:
+            yield f"Races went unchecked in {cases}: {outcome}."
 
 
 def _print_group(report: Report, group: Group, name: str, out: Console) -> None:

@@ -13,7 +13,7 @@ import pytest
 from clvet.compute.dtypes import Array
 from clvet.compute.errors import ArgumentError, DeviceError
 from clvet.compute.options import altered
-from clvet.fixtures import Case, Crashed, Run, Skip, Target, TargetError, load_target, run_case
+from clvet.fixtures import Case, Crashed, OpenCLTarget, Run, Skip, Target, TargetError, load_target, run_case
 from clvet.fixtures.targets.isolation import IsolatedTarget, Sandbox
 from clvet.fixtures.targets.isolation.scratch import give_pocl_scratch
 from clvet.fixtures.targets.modules import import_target
@@ -21,6 +21,7 @@ from clvet.validation.diagnosis.rationing import Diagnoser
 from clvet.validation.judge import ValidationFailure
 from clvet.validation.running.known import KnownFailure, KnownFailures
 from clvet.validation.running.settings import Settings
+from clvet.validation.running.simulation import Simulation
 from clvet.validation.verdict import BAD, PRECISION_NOTE, TARGET_MISTAKE, Outcome, Verdict
 
 SECOND_TRIES = 2
@@ -73,8 +74,11 @@ class Runner:
         self._sandbox = sandbox or Sandbox(env)
         self._diagnose = Diagnoser()
         self._second_tries = SECOND_TRIES
+        self._simulation: Simulation | None = None
         try:
             self.target: Target = load_safely(settings, self.device, self._sandbox)
+            if type(self.target) is OpenCLTarget:
+                self._simulation = Simulation(self.target)
             if settings.isolate:
                 self.target = IsolatedTarget(self.target, settings.timeout, self._sandbox)
             elif "pyopencl" not in sys.modules:
@@ -89,6 +93,8 @@ class Runner:
 
     def close(self) -> None:
         self._sandbox.close()
+        if self._simulation:
+            self._simulation.close()
 
     @cached_property
     def known_failures(self) -> KnownFailures:
@@ -96,14 +102,15 @@ class Runner:
         name, text = self.settings.known_file, self.settings.known_text
         return KnownFailures.parse(text, name) if name else KnownFailures()
 
-    def run(self, case: Case, check: Check, suite: str = "") -> Result:
+    def run(self, case: Case, check: Check, suite: str = "", simulate: bool = False) -> Result:
+        """With `simulate`, an OpenCL target's case also runs under Oclgrind."""
         start, known = time.perf_counter(), self._known_for(case)
         labels = tuple(entry.label for entry in known)
         if hanging := next((entry for entry in known if entry.hangs), None):
             reason = f"known to hang: {hanging.reason}"
             return Result(Verdict(case.id, Outcome.SKIPPED, reason, suite=suite), labels)
         earlier = self._sandbox.served
-        verdict, run = self._attempt(case, check)
+        verdict, run = self._attempt(case, check, simulate)
         incidents: tuple[str, ...] = ()
         if verdict.reason.startswith(TARGET_MISTAKE):
             incidents = (f"{verdict.reason}. The case is {case.id}",)
@@ -126,6 +133,8 @@ class Runner:
 
     def _try_alone(self, case: Case, check: Check, first: Verdict, earlier: int) -> tuple[str, ...]:
         """Warns if the command that reruns a failed case would not show the failure."""
+        if first.has_simulated_findings:
+            return ()
         if not (isinstance(self.target, IsolatedTarget) and earlier and self._second_tries):
             return ()
         self._second_tries -= 1
@@ -135,7 +144,7 @@ class Runner:
         incidents, self.target.incidents = self.target.incidents, []
         return tuple(incidents)
 
-    def _attempt(self, case: Case, check: Check) -> tuple[Verdict, Run | None]:
+    def _attempt(self, case: Case, check: Check, simulate: bool = False) -> tuple[Verdict, Run | None]:
         try:
             run = run_case(case, self.target, self.settings.seed)
         except Skip as skip:
@@ -155,7 +164,11 @@ class Runner:
         except Exception as error:
             status = Outcome.CRASHED if isinstance(error, Crashed) else status
             unsteady = f"not repeatable: a later run ended with {type(error).__name__}: {error}"
-        verdict = self._judge(run, check)
+        if simulate and self._simulation:
+            run, simulation = self._simulation.check(run)
+            verdict = replace(self._judge(run, check), simulation=simulation)
+        else:
+            verdict = self._judge(run, check)
         if unsteady:
             reasons = [unsteady, verdict.reason] if verdict.status is Outcome.FAILED else [unsteady]
             verdict = replace(verdict, status=status, reason="; ".join(reasons))

@@ -22,6 +22,8 @@ class Settings:
     """The words that select the suites again, where an id alone would not."""
     precision: tuple[tuple[str, str], ...] = ()
     """The fields that --precision gave."""
+    oclgrind: bool = True
+    """Whether a sample of the cases of a user's OpenCL kernels also runs under Oclgrind."""
 
     def device_for(self, worker: int) -> str | None:
         return self.devices[worker % len(self.devices)] if self.devices else None
@@ -36,7 +38,8 @@ class Settings:
             "repeat": None if self.repeat == 1 else self.repeat,
         }
         words = (f"--{name}={value}" for name, value in options.items() if value is not None)
-        return ("clvet", "run", *self.rerun, *words, *(f"--precision={n}={v}" for n, v in self.precision))
+        precision = (f"--precision={name}={value}" for name, value in self.precision)
+        return ("clvet", "run", *self.rerun, *words, *precision, *["--no-oclgrind"] * (not self.oclgrind))
 
     def dumps(self) -> str:
         return json.dumps(asdict(self))

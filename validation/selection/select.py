@@ -32,6 +32,8 @@ class Selection:
     """The suites that the mode left out."""
     lacking: list[Suite] = field(default_factory=list)
     """Those of a model's operators that the target does not have."""
+    whole: list[Entry] = field(default_factory=list)
+    """The entries of all shards."""
 
     @property
     def removed(self) -> Counter[str]:
@@ -115,6 +117,7 @@ def select(
         digest(distinct),
         [suite for suite in suites if not mode.includes(suite.mode)],
         lacking,
+        distinct,
     )
 
 
