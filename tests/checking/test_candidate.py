@@ -1,6 +1,8 @@
 import ctypes
+import importlib.util
 import itertools
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -68,9 +70,25 @@ def keeps_its_buffer(x, kept=[]):  # noqa: B006
     return np.add(x, 1, out=kept[0])
 
 
+class Laggard(threading.Thread):
+    """Does its work only once somebody waits for it."""
+
+    def __init__(self, work):
+        super().__init__()
+        self.work, self.awaited = work, threading.Event()
+
+    def run(self):
+        self.awaited.wait()
+        self.work()
+
+    def join(self, timeout):
+        self.awaited.set()
+        super().join()
+
+
 def leaves_a_thread(x):
     y = np.zeros_like(x)
-    threading.Timer(0.1, np.add, (x, 1, y)).start()
+    Laggard(partial(np.add, x, 1, y)).start()
     return y
 
 
@@ -216,6 +234,16 @@ def test_a_module_of_the_users_arrives_as_it_is_now(tmp_path):
     kernel = import_file(tmp_path / "kernel.py")
     kernel.N = 2
     assert run(lambda x: kernel.n()).results[0]["output"] == 2
+
+
+def test_an_extension_that_was_loaded_by_its_path_goes_along(tmp_path):
+    if not (installed := importlib.util.find_spec("cmath")).has_location:
+        pytest.skip("cmath is built into this interpreter")
+    spec = importlib.util.spec_from_file_location("cmath", shutil.copy(installed.origin, tmp_path))
+    extension = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(extension)
+    outcome = run(lambda x: (extension.sqrt(4), extension.__file__.startswith(str(tmp_path))))
+    assert list(outcome.results[0].values()) == [2, True]
 
 
 SCRIPT = """

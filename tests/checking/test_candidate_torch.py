@@ -152,11 +152,11 @@ def test_a_module_may_remember_its_weights_but_not_its_result(isolated, remember
         for k in (1, 2):
             weight, bias = torch.arange(16.0).reshape(4, 4) * k, torch.arange(4.0) * k
             outcome = candidate.run(Call({"x": X * k}, {"self.weight": weight, "self.bias": bias}))
+            assert module.w.T.equal(linear.weight)
+            assert not module.kept
         assert candidate.isolated == isolated
     assert outcome.results[0]["output"].equal(F.linear(X * 2, weight, bias)) != remembers
     assert (found(outcome), bool(outcome.hints)) == ([], remembers)
-    assert module.w.T.equal(linear.weight)
-    assert not module.kept
 
 
 def test_buffers_start_each_call_from_the_given_values():
