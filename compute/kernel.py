@@ -102,7 +102,7 @@ class Kernel(Generic[P]):
         )
 
     def defines(self, problem: P) -> Mapping[str, object]:
-        """Macros for the build. Each distinct set is one more program."""
+        """Macros for the build. One that is None stays undefined. Each distinct set is one more program."""
         return {}
 
     def arguments(self, problem: P) -> Sequence[Argument]:
@@ -142,7 +142,11 @@ class Kernel(Generic[P]):
         """This kernel's sources with `defines`."""
         given, options = split_options(self.build_options)
         texts = {name: str(int(v) if isinstance(v, bool) else v) for name, v in defines.items()}
-        return _program(self.sources(), tuple((dict(given) | texts).items()), options)
+        return _program(
+            self.sources(),
+            tuple((n, v) for n, v in (dict(given) | texts).items() if defines.get(n, 1) is not None),
+            options,
+        )
 
     @cached_property
     def _claim_rules(self) -> tuple[Rule[Any], ...]:

@@ -102,7 +102,7 @@ class Workspace:
 class Image:
     """An argument: an image whose pixels, row by row, are the elements of `content` as they are stored.
 
-    The parameter's type gives the number of dimensions. The last extent may be left out.
+    The parameter's type gives the number of dimensions. One extent may be left out.
     """
 
     content: Buffer | Workspace | Array

@@ -101,11 +101,11 @@ def sampler_of(wanted: Sampler, device: Device) -> cl.Sampler:
 
 
 def _shape(wanted: Image, rank: int, nbytes: int, pixel: int) -> tuple[int, ...]:
-    shape = [int(extent) for extent in (wanted.width, wanted.height, wanted.depth) if extent is not None]
-    if len(shape) == rank - 1:
-        shape.append(nbytes // max(pixel * math.prod(shape), 1))
-    if len(shape) != rank:
-        raise Mismatch(f"it needs {rank} extents, or all but the last")
+    given = wanted.width, wanted.height, wanted.depth
+    if given[:rank].count(None) > 1 or any(extent not in (None, 1) for extent in given[rank:]):
+        raise Mismatch(f"it has {rank} extents, of which one may be left out")
+    rest = nbytes // max(pixel * math.prod(extent for extent in given if extent is not None), 1)
+    shape = [int(rest if extent is None else extent) for extent in given[:rank]]
     if min(shape) < 1 or math.prod(shape) * pixel != nbytes:
         raise Mismatch(
             f"its content has {nbytes:,} bytes, which are not {' x '.join(map(str, shape))} pixels "
