@@ -34,6 +34,8 @@ class Stored:
     """A structured NumPy dtype for one quantized block: `codes`, `scale`, and `minimum` or `zero_point`."""
     zero_point: int | None = None
     """One that all the scales share, and that is stored nowhere."""
+    high_first: bool = False
+    """Whether the first of two 4-bit codes takes the high bits of their byte."""
 
     def __post_init__(self) -> None:
         parse(self.pattern)
@@ -41,6 +43,7 @@ class Stored:
             self,
             dtype=None if self.dtype is None else DType.of(self.dtype),
             zeroed_lanes=flag(self.zeroed_lanes, "zeroed_lanes"),
+            high_first=flag(self.high_first, "high_first"),
             block=None if self.block is None else _struct(self.block),
             zero_point=None if self.zero_point is None else whole(self.zero_point, "zero_point"),
         )

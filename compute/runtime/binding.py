@@ -10,7 +10,7 @@ from clvet.compute.dtypes import Array, DType
 from clvet.compute.errors import ArgumentError
 from clvet.compute.launch import Argument, Buffer, Image, Launch, Local, Sampler, Workspace
 from clvet.compute.runtime.device import Device
-from clvet.compute.runtime.images import BufferImage, sampler_of
+from clvet.compute.runtime.images import BufferImage, ImageFormat, format_of, sampler_of
 from clvet.compute.runtime.signature import Mismatch, Parameter, by_value, parameters_of
 from clvet.compute.runtime.tensor import Tensor
 
@@ -46,12 +46,13 @@ class Binding:
     ) -> None:
         self._device, self._tensors, self._outputs, self._allocator = device, tensors, outputs, allocator
         self._workspaces: dict[str, tuple[Workspace, cl.Buffer]] = {}
+        self._images: dict[tuple[int, ImageFormat], BufferImage] = {}
         self._held: list[object] = []
         self._unwritable: dict[str, str] = {}
         self._writable: set[str] = set()
 
-    def set_arguments(self, launch: Launch, kernel: cl.Kernel) -> list[BufferImage]:
-        """The images among them. Raises `ArgumentError`."""
+    def set_arguments(self, launch: Launch, kernel: cl.Kernel) -> dict[BufferImage, bool]:
+        """The images among them, and whether the launch may write each. Raises `ArgumentError`."""
         parameters = parameters_of(kernel, launch.program, launch.entry, self._device)
         if len(parameters) != len(launch.arguments):
             listed = ", ".join(filter(None, map(str, parameters)))
@@ -59,13 +60,13 @@ class Binding:
                 f"{launch.entry} takes {len(parameters)} arguments, but {len(launch.arguments)} are given"
                 + f": {launch.entry}({listed})" * bool(listed)
             )
-        images = []
+        images: dict[BufferImage, bool] = {}
         for index, (argument, parameter) in enumerate(zip(launch.arguments, parameters, strict=True)):
             try:
                 value = self._value(argument, parameter, launch, index)
                 self._held.append(value)
                 if isinstance(value, BufferImage):
-                    images.append(value)
+                    images[value] = images.get(value, False) or parameter.is_writable
                     value = value.image
                 kernel.set_arg(index, value)
             except (Mismatch, cl.LogicError) as error:
@@ -116,9 +117,11 @@ class Binding:
         is_input = not isinstance(wanted.content, Workspace) and name not in self._outputs
         if is_input and parameter.access == "write_only":
             raise Mismatch(f"{name} is an input")
-        return BufferImage(
-            wanted, parameter, buffer, dtype, nbytes, self._device, lambda n: self._allocator.pixels(name, n)
-        )
+        form = format_of(wanted, parameter, dtype, nbytes)
+        # One image for one buffer, or the copy of an image that was not written would undo the other's.
+        if (key := (buffer.int_ptr, form)) not in self._images:
+            self._images[key] = BufferImage(form, buffer, self._device, self._allocator.pixels(name, nbytes))
+        return self._images[key]
 
     def _memory(self, content: Any, index: int) -> tuple[cl.Buffer | None, np.dtype[Any], int]:
         """The buffer, the type of its elements, and its bytes."""

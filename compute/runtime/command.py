@@ -51,7 +51,7 @@ class Command:
                 event = cl.enqueue_nd_range_kernel(queue, kernel, global_size, local_size, None, wait_for)
             except cl.Error as error:
                 raise limits.refusal(error, kernel, global_size, local_size, queue.device) or error from None
-            for image in images:
+            for image in filter(images.get, images):
                 event = image.copy_back((event,))
             wait_for = (event,)
         return event

@@ -1,8 +1,9 @@
 """Images that stand for a buffer during a launch, and samplers."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyopencl as cl
@@ -31,6 +32,15 @@ _CHANNEL_TYPES = {
     **{f"uint{bits}": getattr(cl.channel_type, f"UNSIGNED_INT{bits}") for bits in (8, 16, 32)},
 }
 
+_supported = cache(cl.get_supported_image_formats)
+
+
+class ImageFormat(NamedTuple):
+    type: str
+    shape: tuple[int, ...]
+    channels: int
+    dtype: str
+
 
 class BufferImage:
     """It is filled from the buffer before a launch, and copied back after one that may write it.
@@ -38,56 +48,38 @@ class BufferImage:
     So whatever holds for the buffer, such as its layout and its poison, holds for the pixels.
     """
 
-    def __init__(
-        self,
-        wanted: Image,
-        parameter: Parameter,
-        buffer: cl.Buffer,
-        dtype: np.dtype[Any],
-        nbytes: int,
-        device: Device,
-        memory: Callable[[int], Array | None],
-    ) -> None:
-        """`memory` may give host bytes for the pixels. Raises `Mismatch` or `Unsupported`."""
-        dtype = dtype if wanted.dtype is None else np.dtype(wanted.dtype)
-        if parameter.type not in _KINDS:
-            raise Mismatch(f"an Image can be one of {', '.join(_KINDS)}")
-        if wanted.channels not in _ORDERS or dtype.name not in _CHANNEL_TYPES:
-            raise Mismatch(f"a pixel has 1, 2 or 4 channels of {', '.join(_CHANNEL_TYPES)}")
-        if not device.handle.image_support:
-            raise Unsupported(f"{device.info.name} has no images")
-        kind, limits = _KINDS[parameter.type]
-        self._queue, self._is_written = device.queue, parameter.is_writable
+    def __init__(self, form: ImageFormat, buffer: cl.Buffer, device: Device, host: Array | None) -> None:
+        """The pixels lie in `host`, if it is given. Raises `Unsupported`."""
+        self._queue = device.queue
         # PoCL 3.0 crashes on a copy between an image and a sub-buffer.
-        self._buffer, self._offset = underlying(buffer)
-        self._shape = _shape(wanted, len(limits), nbytes, wanted.channels * dtype.itemsize)
-        most = tuple(getattr(device.handle, limit) for limit in limits)
-        if any(extent > limit for extent, limit in zip(self._shape, most, strict=True)):
-            raise Unsupported(
-                f"{device.info.name} has no {parameter.type} of {self._shape}; the most is {most}"
-            )
-        form = cl.ImageFormat(_ORDERS[wanted.channels], _CHANNEL_TYPES[dtype.name])
+        self._buffer, offset = underlying(buffer)
+        kind, limits = _KINDS[form.type]
+        pixel = cl.ImageFormat(_ORDERS[form.channels], _CHANNEL_TYPES[form.dtype])
         context, flags = device.context, cl.mem_flags.READ_WRITE
-        if form not in cl.get_supported_image_formats(context, flags, kind):
-            raise Unsupported(f"{device.info.name} has no {parameter.type} of {wanted.channels} x {dtype}")
-        host = memory(nbytes)
+        if not device.handle.image_support or pixel not in _supported(context, flags, kind):
+            raise Unsupported(f"{device.info.name} has no {form.type} of {form.channels} x {form.dtype}")
+        most = tuple(getattr(device.handle, limit) for limit in limits)
+        if any(extent > limit for extent, limit in zip(form.shape, most, strict=True)):
+            raise Unsupported(f"an {form.type} on {device.info.name} has at most {_by(most)} pixels")
         placed = flags if host is None else flags | cl.mem_flags.USE_HOST_PTR
+        self._pixels: cl.Buffer | cl.Image
+        self._in: dict[str, Any]
         if kind == cl.mem_object_type.IMAGE1D_BUFFER:
-            self._store = cl.Buffer(context, placed, nbytes, host)
-            self.image = cl.create_image(context, flags, form, self._shape, buffer=self._store)
+            nbytes = form.shape[0] * form.channels * np.dtype(form.dtype).itemsize
+            self._pixels = store = cl.Buffer(context, placed, nbytes, host)
+            self.image = cl.create_image(context, flags, pixel, form.shape, buffer=store)
+            self._in, self._out = (
+                {side: offset, "byte_count": nbytes} for side in ("src_offset", "dst_offset")
+            )
         else:
-            self.image = cl.create_image(context, placed, form, self._shape, hostbuf=host)
+            self._pixels = self.image = cl.create_image(context, placed, pixel, form.shape, hostbuf=host)
+            self._in = self._out = {"offset": offset, "origin": (0, 0, 0), "region": form.shape}
 
     def fill(self, wait_for: Sequence[cl.Event] | None) -> cl.Event:
-        return self._copy(self.image, self._buffer, wait_for)
+        return cl.enqueue_copy(self._queue, self._pixels, self._buffer, wait_for=wait_for, **self._in)
 
     def copy_back(self, wait_for: Sequence[cl.Event]) -> cl.Event:
-        return self._copy(self._buffer, self.image, wait_for) if self._is_written else wait_for[0]
-
-    def _copy(self, to: Any, source: Any, wait_for: Sequence[cl.Event] | None) -> cl.Event:
-        place: dict[str, Any] = {"offset": self._offset, "origin": (0, 0, 0), "region": self._shape}
-        copied: cl.Event = cl.enqueue_copy(self._queue, to, source, wait_for=wait_for, **place)
-        return copied
+        return cl.enqueue_copy(self._queue, self._buffer, self._pixels, wait_for=wait_for, **self._out)
 
 
 def sampler_of(wanted: Sampler, device: Device) -> cl.Sampler:
@@ -100,15 +92,26 @@ def sampler_of(wanted: Sampler, device: Device) -> cl.Sampler:
     return cl.Sampler(device.context, wanted.normalized, modes[0], modes[1])
 
 
-def _shape(wanted: Image, rank: int, nbytes: int, pixel: int) -> tuple[int, ...]:
+def format_of(wanted: Image, parameter: Parameter, content: np.dtype[Any], nbytes: int) -> ImageFormat:
+    """For content of that type and size. Raises `Mismatch`."""
+    dtype = content if wanted.dtype is None else np.dtype(wanted.dtype)
+    if parameter.type not in _KINDS:
+        raise Mismatch(f"an Image can be one of {', '.join(_KINDS)}")
+    if wanted.channels not in _ORDERS or dtype.name not in _CHANNEL_TYPES:
+        raise Mismatch(f"a pixel has 1, 2 or 4 channels of {', '.join(_CHANNEL_TYPES)}")
+    rank, pixel = len(_KINDS[parameter.type][1]), wanted.channels * dtype.itemsize
     given = wanted.width, wanted.height, wanted.depth
     if given[:rank].count(None) > 1 or any(extent not in (None, 1) for extent in given[rank:]):
         raise Mismatch(f"it has {rank} extents, of which one may be left out")
     rest = nbytes // max(pixel * math.prod(extent for extent in given if extent is not None), 1)
-    shape = [int(rest if extent is None else extent) for extent in given[:rank]]
+    shape = tuple(int(rest if extent is None else extent) for extent in given[:rank])
     if min(shape) < 1 or math.prod(shape) * pixel != nbytes:
         raise Mismatch(
-            f"its content has {nbytes:,} bytes, which are not {' x '.join(map(str, shape))} pixels "
-            f"of {pixel}; claim a layout that fills whole pixels and rows"
+            f"its {nbytes:,} bytes are not {_by(shape)} pixels of {pixel} bytes; "
+            "store it in a layout that fills whole pixels and rows"
         )
-    return tuple(shape)
+    return ImageFormat(parameter.type, shape, wanted.channels, dtype.name)
+
+
+def _by(extents: tuple[int, ...]) -> str:
+    return " x ".join(map(str, extents))

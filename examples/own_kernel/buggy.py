@@ -1,7 +1,5 @@
 """An OpenCL kernel with a bug, as a target: clvet run --target examples/own_kernel/buggy.py"""
 
-import numpy as np
-
 from clvet.compute import DST, SRC, Claims, Kernel
 from clvet.compute.launch import Argument
 from clvet.compute.ops.pooling.problem import PoolingProblem
@@ -16,7 +14,7 @@ class AvgPool(Kernel[PoolingProblem]):
         y, x = problem.axes
         sizes = (problem.src.shape[1], y.size, x.size, y.outputs, x.outputs)
         windows = (y.window, x.window, y.stride, x.stride, y.begin, x.begin)
-        return [SRC, DST, *map(np.int32, sizes + windows)]
+        return [SRC, DST, *sizes, *windows]
 
     def global_size(self, problem: PoolingProblem) -> tuple[int, ...]:
         batch, channels, height, width = problem.dst.shape

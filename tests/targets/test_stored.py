@@ -200,6 +200,18 @@ def test_the_example_passes_and_fails_with_its_nibbles_in_another_order(tmp_path
     assert verdict(load_target(str(tmp_path / "wrong.py")), id).status == "failed"
 
 
+def test_the_first_code_may_take_the_high_bits(tmp_path):
+    shutil.copy(EXAMPLE / "matmul.cl", tmp_path)
+    text = (EXAMPLE / "target.py").read_text().replace("zero_point=8", "zero_point=8, high_first=True")
+    (tmp_path / "high.py").write_text(text)
+    case = Case.parse("matmul/m:1/k:32/n:1/b_dtype:uint4/b_quant:block32+zp")
+    inputs, contents = case.fixture.inputs(case, 0), []
+    for path in (EXAMPLE / "target.py", tmp_path / "high.py"):
+        (step,) = load_target(str(path)).steps(case)
+        contents.append(step.storage.content("b", inputs, inputs["b"][0, 0])[1].ravel()[2:].tobytes().hex())
+    assert contents[0] != contents[1] == "".join(contents[0][i ^ 1] for i in range(32))
+
+
 def test_a_kernel_writes_packed_values_and_float_indices(load, tmp_path):
     (tmp_path / "top.cl").write_text("""
 kernel void top(global const float *src, global float *dst, global float *indices, int plane) {
