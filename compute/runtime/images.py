@@ -62,8 +62,9 @@ class BufferImage:
         if any(extent > limit for extent, limit in zip(form.shape, most, strict=True)):
             raise Unsupported(f"an {form.type} on {device.info.name} has at most {_by(most)} pixels")
         placed = flags if host is None else flags | cl.mem_flags.USE_HOST_PTR
-        self._pixels: cl.Buffer | cl.Image
+        self._pixels: Any
         self._in: dict[str, Any]
+        self._out: dict[str, Any]
         if kind == cl.mem_object_type.IMAGE1D_BUFFER:
             nbytes = form.shape[0] * form.channels * np.dtype(form.dtype).itemsize
             self._pixels = store = cl.Buffer(context, placed, nbytes, host)
