@@ -44,9 +44,17 @@ def definition(
 
 def visible(queries: int, keys: int, causal: Causal | None, window: tuple[int, int] | None) -> Array:
     """For each query and key, whether `causal` and `window` let one see the other."""
-    diagonal = np.arange(queries)[:, None] + (keys - queries if causal is Causal.BOTTOM_RIGHT else 0)
-    ahead, (left, right) = np.arange(keys) - diagonal, window or (np.inf, np.inf)
-    return np.asarray((-left <= ahead) & (ahead <= (0 if causal else right)))
+    first, last = key_range(queries, keys, causal, window)
+    return np.asarray((first[:, None] <= np.arange(keys)) & (np.arange(keys) <= last[:, None]))
+
+
+def key_range(
+    queries: int, keys: int, causal: Causal | None, window: tuple[int, int] | None
+) -> tuple[Array, Array]:
+    """The first and the last key that each query sees. They may lie beyond the ends."""
+    diagonal = np.arange(queries, dtype=float) + (keys - queries if causal is Causal.BOTTOM_RIGHT else 0)
+    left, right = window or (np.inf, np.inf)
+    return diagonal - left, diagonal + (0 if causal else right)
 
 
 def attention(

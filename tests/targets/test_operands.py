@@ -205,7 +205,10 @@ def test_a_file_of_products_must_name_its_operator(tmp_path, name, text, message
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [(["--operator", "matmul"], "no stock rows for matmul"), (["--case", SMALL], "cannot time matmul")],
+    [
+        (["--operator", "batch_norm"], "no stock rows for batch_norm"),
+        (["--case", f"{SMALL}/a_storage:sliced"], "no storage but"),
+    ],
 )
 def test_bench_says_what_it_cannot_time(words, message, capsys, monkeypatch):
     monkeypatch.setenv("POCL_AFFINITY", "0")

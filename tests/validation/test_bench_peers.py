@@ -11,11 +11,12 @@ import pytest
 
 from clvet.fixtures import Case
 from clvet.reference.bounds import Arithmetic
+from clvet.validation.bench.checker import Checker
 from clvet.validation.bench.method import Method
 from clvet.validation.bench.peers import worker as worker_module
 from clvet.validation.bench.peers.base import Job
 from clvet.validation.bench.peers.worker import CPU_PEERS, PeerFailed, Worker, precompile
-from clvet.validation.bench.sample import Checker, Sample
+from clvet.validation.bench.sample import Sample
 
 METHOD = Method(gpu=False, threads=1, working_set=2**14, seconds=0.001)
 AVERAGE = "pool/kind:avg/window:3x3/padding:1x1/shape:4x5x9x8"
@@ -24,7 +25,8 @@ AVERAGE = "pool/kind:avg/window:3x3/padding:1x1/shape:4x5x9x8"
 def job_of(id):
     case = Case.parse(id)
     sample = Sample.of(case, 0)
-    return Job(case, sample, Checker(sample, Arithmetic()).expected)
+    checker = Checker(sample, Arithmetic())
+    return Job(case, sample, checker.expected, checker.places)
 
 
 @pytest.mark.parametrize("name", CPU_PEERS)
@@ -41,6 +43,8 @@ def test_a_peer_is_timed_only_on_the_same_operator(name):
         other = worker.call("measure", replace(job, case=job.case.replace(exclude_padding=False)))
         assert other.ms is None
         assert "differs" in other.gap
+        product = worker.call("measure", job_of("matmul/m:5/k:32/n:9/b_dtype:uint4/b_quant:block32+zp"))
+        assert product.gap == ""
 
 
 def test_a_peer_that_dies_is_started_again():

@@ -19,7 +19,7 @@ class Scripted:
 
 def test_each_contender_gets_its_median_and_a_peer_that_dies_leaves_a_gap():
     later = iter([{"host": 1.0}, {"host": 2.0}])
-    measured = Measured("rows", {"host": 9.0}, 100, 1, None, None, lambda: next(later))
+    measured = Measured("rows", {"host": 9.0}, 100, 1, None, lambda: next(later))
     answers = {Scripted("steady", 30.0, 4.0): Answer(3.0, "nchw"), Scripted("dying", 1.0): Answer(1.0)}
     contest = Contest(Timing("row", "id", Group.MAIN, Status.TIMED), measured, answers)
     contest.take_turn()

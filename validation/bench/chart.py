@@ -8,7 +8,7 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 
 from clvet.validation.bench.results import Group, Results, Timing
-from clvet.validation.bench.tables import floor_share, timed
+from clvet.validation.bench.tables import TITLES, floor_share, timed
 from clvet.validation.reports.text import printable
 
 _WIDEST_SCALE = 1.5
@@ -24,10 +24,10 @@ class _Bar:
 
 
 def chart(results: Results) -> str:
-    """The main rows make one panel for each problem. Users' cases share one wide panel."""
+    """The main rows make one panel for each problem. Without them, the other rows share a wide one."""
     panels: dict[str, list[_Bar]] = {}
     main = timed(results, Group.MAIN)
-    rows = main or timed(results, Group.USER)
+    rows = main or timed(results, *TITLES)
     for row in rows:
         title, _, label = row.label.partition("/") if main else ("", "", row.label)
         panels.setdefault(title, []).append(_bar(label.replace("/", " ") if main else label, row))

@@ -1,4 +1,4 @@
-"""The device's copy rate, which sets the floor."""
+"""The device's copy rate and its rate of multiply-adds, which set the floor."""
 
 import warnings
 from collections.abc import Callable
@@ -13,12 +13,13 @@ from clvet.validation.bench.clocks import Clock, Work
 from clvet.validation.bench.method import Method
 
 _BYTES_PER_ITEM = {"copy_16": 16, "copy_4x16": 64, "copy_64_streaming": 64}
+_OPERATIONS_PER_LANE = 2 * 6 * 128
 _PATTERN = 2**20
 # A GPU takes microseconds to reach its rate, which only a long copy hides.
 _GPU_FACTOR = 4
 
 
-class Copier:
+class Ceilings:
     """Two buffers, each at least as large as the working set, and the ways to copy one to the other."""
 
     def __init__(self, device: Device, method: Method) -> None:
@@ -32,10 +33,10 @@ class Copier:
         for offset in range(0, self._size, _PATTERN):
             cl.enqueue_copy(device.queue, self._src, self._pattern, dst_offset=offset)
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-            source = files(__package__).joinpath("copy.cl").read_text()
+            source = files(__package__).joinpath("ceilings.cl").read_text()
             self._program = cl.Program(device.context, source).build()
 
-    def rates(self) -> dict[str, float]:
+    def copy_rates(self) -> dict[str, float]:
         """GB/s by method, counting bytes read and bytes written."""
         group = min(256, self._device.capabilities.max_group_size)
         ways = {"clEnqueueCopyBuffer": self._work(lambda queue: cl.enqueue_copy(queue, self._dst, self._src))}
@@ -49,6 +50,15 @@ class Copier:
             if not np.array_equal(end, self._pattern):
                 raise DeviceError(f"{self._device.info.name} copies a buffer wrongly with {name}")
         return rates
+
+    def multiply_add_rate(self) -> float:
+        """GFLOP/s in float32, with no memory in the way. Wide vectors fill a CPU's registers, not a GPU's."""
+        lanes = 4 if self._device.info.kind == "gpu" else 16
+        items = self._size // 256
+        work = self._kernel(
+            f"multiply_add_{lanes}", items, min(256, self._device.capabilities.max_group_size)
+        )
+        return items * lanes * _OPERATIONS_PER_LANE / min(self._clock.times([work]).values()) / 1e6
 
     def empty_kernel_us(self) -> dict[str, float]:
         times = self._clock.times([self._kernel("nothing", 1, 1)])

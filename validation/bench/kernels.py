@@ -1,7 +1,7 @@
 """Checks and then times one case on OpenCL."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,14 +9,18 @@ import numpy as np
 import pyopencl as cl
 
 from clvet.compute import Device, Function, Tensor
-from clvet.compute.dtypes import Array
+from clvet.compute.problem import Problem
+from clvet.compute.tensor_info import Storage
 from clvet.compute.tuning import Build
 from clvet.fixtures import Case, Execution, OpenCLTarget, Skip
+from clvet.fixtures.targets.placement import function_of
 from clvet.reference.bounds import Arithmetic
 from clvet.validation.bench import transfer
+from clvet.validation.bench.checker import Checker
 from clvet.validation.bench.clocks import Clock, Work, enqueue_cost
 from clvet.validation.bench.method import Method
-from clvet.validation.bench.sample import Checker, Sample
+from clvet.validation.bench.peers.base import Job
+from clvet.validation.bench.sample import Sample
 
 # NaN in every float type, and a uint8 code that the random fill leaves out.
 _POISON = np.array([0xFF], np.uint8)
@@ -28,18 +32,19 @@ class Measured:
     clocks: dict[str, float]
     nbytes: int
     sets: int
-    sample: Sample
-    expected: Array
+    job: Job
+    """The same for a peer."""
     again: Callable[[], dict[str, float]]
     """Reads the clocks once more, on the same buffers."""
 
 
 def why_untimed(case: Case) -> str:
     """Empty if bench can make the case's data and run it."""
-    if not case.fixture.declared.has_one_image or case.fixture.function is None:
-        return f"bench cannot time {case.operator}: it takes function objects of one (N, C, *spatial) source"
-    if not case.size or any(case.values[axis] for axis in case.fixture.declared.storage_axis.values()):
-        return "bench times no empty or strided tensors"
+    storage = (case.values[axis] for axis in case.fixture.declared.storage_axis.values())
+    if not all(info.size for info in case.problem.tensors.values()) or any(
+        s - {Storage.TRANSPOSED} for s in storage
+    ):
+        return "bench times no empty tensors, and no storage but dense and transposed"
     return ""
 
 
@@ -74,38 +79,38 @@ class KernelTimer:
         )
         arithmetic = self._target.arithmetic(Execution({}, arithmetic=arithmetic))
         sample, checker = self._data(case, arithmetic)
-        operands = {
-            name: sample.whole(x) for name, x in sample.inputs.items() if name not in ("src", "old_dst")
-        }
-        info = case.fixture.bind(case, operands)
+        operands = {name: sample.whole(name) for name in sample.inputs.keys() - {*case.inputs, "old_dst"}}
+        problem = replace(step.problem, info=case.fixture.bind(case, operands))
 
-        src = Tensor.empty(step.problem.src, self._device)
-        transfer.upload(src, sample, sample.inputs["src"])
-        outputs = {name: Tensor.empty(wanted, self._device) for name, wanted in step.problem.outputs.items()}
-        for tensor in outputs.values():
-            cl.enqueue_fill_buffer(self._device.queue, tensor.buffer, _POISON, 0, tensor.info.nbytes)
-        nbytes = sum(t.info.size * t.info.dtype.size for t in (src, *outputs.values()))
-        nbytes += sum(x.nbytes for x in operands.values())
+        tensors = {name: Tensor.empty(info, self._device) for name, info in problem.tensors.items()}
+        for name in problem.inputs:
+            transfer.upload(tensors[name], sample, name)
+        for name, info in problem.outputs.items():
+            cl.enqueue_fill_buffer(self._device.queue, tensors[name].buffer, _POISON, 0, info.nbytes)
+        nbytes = case.fixture.bytes_moved(case) + sum(x.nbytes for x in operands.values())
         if "old_dst" in sample.inputs:
-            transfer.upload(outputs["dst"], sample, sample.inputs["old_dst"])
+            transfer.upload(tensors[next(iter(problem.outputs))], sample, "old_dst")
             nbytes += case.dst.size * case.dst.dtype.size
-        functions = [self._configure(case, info, src, outputs)]
+        functions = [self._configure(case, problem, tensors)]
         functions[0].run().wait()
-        for name, tensor in outputs.items():
-            transfer.check(name, tensor, sample, checker)
+        for name in problem.outputs:
+            transfer.check(name, tensors[name], sample, checker)
 
         for _ in range(self._method.sets(nbytes) - 1):
-            copies = {name: transfer.clone(tensor) for name, tensor in outputs.items()}
-            functions.append(self._configure(case, info, transfer.clone(src), copies))
+            copies = {name: transfer.clone(tensor) for name, tensor in tensors.items()}
+            functions.append(self._configure(case, problem, copies))
         clocks = partial(self._clock.times, [Work.of(function) for function in functions])
-        return Measured(step.kernel.name, clocks(), nbytes, len(functions), sample, checker.expected, clocks)
+        job = Job(case, sample, checker.expected, checker.places)
+        return Measured(step.kernel.name, clocks(), nbytes, len(functions), job, clocks)
 
     def enqueue_us(self, case: Case) -> dict[str, float]:
         """The host's cost of running `case`, which should be small. Empty if the target refuses it."""
         if self._target.refusal(case) or self._target.steps(case)[0].kernel.stored:
             return {}
-        src = Tensor.empty(case.src, self._device)
-        return enqueue_cost(self._configure(case, case.info, src, {}), self._device.queue)
+        tensors = {"src": Tensor.empty(case.src, self._device)}
+        return enqueue_cost(
+            self._configure(case, self._target.steps(case)[0].problem, tensors), self._device.queue
+        )
 
     def _data(self, case: Case, arithmetic: Arithmetic) -> tuple[Sample, Checker]:
         # Neighbouring rows often differ in layout alone.
@@ -115,10 +120,8 @@ class KernelTimer:
             self._last = key, sample, Checker(sample, arithmetic)
         return self._last[1:]
 
-    def _configure(self, case: Case, info: Any, src: Tensor, outputs: dict[str, Tensor]) -> Function[Any]:
-        assert case.fixture.function is not None
-        function = case.fixture.function()
+    def _configure(self, case: Case, problem: Problem, tensors: Mapping[str, Tensor]) -> Function[Any]:
+        function = (case.fixture.function or function_of(case.fixture))()
         build = self._build or (Build.FIXED if case.values["build"] is Build.FIXED else None)
-        kernel = self._target.steps(case)[0].kernel
-        function.configure(src, info, kernel=kernel, build=build, tuning=case.values["tuning"], **outputs)
+        function.bind(problem, tensors, self._target.steps(case)[0].kernel, build, case.values["tuning"])
         return function

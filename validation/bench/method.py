@@ -1,12 +1,13 @@
 """The parts of the method that every contender shares."""
 
+import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
-from clvet.compute.integers import ceil_div
+from clvet.compute.integers import ceil_div, floor_power_of_two
 
 LEAST_WORKING_SET = 2**28
 """Bytes. Drivers understate caches: NVIDIA's does not report the L2, which is 50 MB on an H100."""
@@ -25,6 +26,12 @@ class Method:
     """For the samples of one median."""
     turns: int = 1
     """Medians of each contender, taken in turn, so that a machine whose speed drifts favours none."""
+
+    @property
+    def cube_side(self) -> int:
+        """Of a square product that is large for the device: 4,096 on a GPU at the least working set."""
+        side = floor_power_of_two(math.isqrt(min(self.working_set, LEAST_WORKING_SET) // 16))
+        return side if self.gpu else max(side // 4, 1)
 
     def sets(self, nbytes: int) -> int:
         """How many sets of buffers to rotate, if one set has `nbytes`."""

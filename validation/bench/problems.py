@@ -1,4 +1,4 @@
-"""The stock rows: nine problems in three types and two layouts, and ten rows that test for generality."""
+"""The stock rows. Pooling and resampling have nine problems in six forms, and ten generality rows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 
 from clvet.datasets import make
 from clvet.fixtures import Case, Operator, PoolingFixture, ResampleFixture
+from clvet.validation.bench.networks import network_rows
 from clvet.validation.bench.results import Group
 from clvet.validation.errors import UsageError
 from clvet.validation.selection import Entry, Suite
@@ -79,14 +80,14 @@ def stock_rows(batch: int) -> list[Row]:
         shape = (case.src.shape[0], *change.get("shape", case.src.shape[1:]))
         changed = case.replace(**{**change, "shape": shape})
         rows.append(Row(f"{nearest}/{name}", changed, Group.GENERALITY, nearest))
-    return rows
+    return rows + [Row(label, case, group) for label, group, case in network_rows(batch)]
 
 
 def of_operators(rows: Sequence[Row], names: Sequence[str]) -> Sequence[Row]:
     """All of them if there are no `names`."""
     wanted, offered = operator_names(names), dict.fromkeys(row.case.operator for row in rows)
     if lacking := wanted.difference(offered):
-        raise UsageError(f"bench has no stock rows for {min(lacking)}, only for {' and '.join(offered)}")
+        raise UsageError(f"bench has no stock rows for {min(lacking)}, only for {', '.join(offered)}")
     return [row for row in rows if not wanted or row.case.operator in wanted]
 
 

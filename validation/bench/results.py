@@ -17,6 +17,14 @@ class Group(StrEnum):
     MAIN = "main"
     GENERALITY = "generality"
     USER = "user"
+    MATMUL_16 = "matmul16"
+    MATMUL_32 = "matmul32"
+    MATMUL_8 = "matmul8"
+    FEW_ROWS = "few_rows"
+    CONV = "conv"
+    DEPTHWISE = "depthwise"
+    ATTENTION = "attention"
+    MEMORY = "memory"
 
 
 class Status(StrEnum):
@@ -47,6 +55,7 @@ class Timing:
     buffer_sets: int = 0
     clocks: dict[str, float] = field(default_factory=dict)
     """The median by each clock. `ms` is the lowest."""
+    operations: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,8 @@ class Results:
     """What each GPU clock reads for a kernel that does nothing."""
     rows: list[Timing]
     complete: bool = True
+    compute_rates: dict[str, float] = field(default_factory=dict)
+    """GFLOP/s by the type of the operands, for the types of the rows that have `operations`."""
 
     @property
     def copy_rate(self) -> float:

@@ -9,7 +9,18 @@ from dataclasses import dataclass
 from clvet.validation.bench.results import Group, Results, Status, Timing
 from clvet.validation.reports.text import printable
 
-_TITLES = {Group.MAIN: "Main rows", Group.USER: "Your cases"}
+TITLES = {
+    Group.MAIN: "Main rows",
+    Group.MATMUL_16: "Matmul in 16 bits",
+    Group.MATMUL_32: "Matmul in float32",
+    Group.MATMUL_8: "Matmul in 8 bits",
+    Group.FEW_ROWS: "Matmul of few rows",
+    Group.CONV: "Convolution",
+    Group.DEPTHWISE: "Depthwise convolution",
+    Group.ATTENTION: "Attention",
+    Group.MEMORY: "Bound by memory",
+    Group.USER: "Your cases",
+}
 
 
 @dataclass(frozen=True)
@@ -40,11 +51,11 @@ def per_byte(results: Results) -> dict[str, float]:
 
 
 def tables(results: Results, earlier: Results | None = None) -> Iterator[Table]:
-    for group, title in _TITLES.items():
+    for group, title in TITLES.items():
         if rows := timed(results, group):
-            header = ["Row", "Kernel", "ms", "Floor", "Of floor", *results.peers]
-            header += ["Vs best"] if results.peers else []
-            yield Table(f"{title}, ms", header, [_cells(row, results.peers) for row in rows])
+            peers = [peer for peer in results.peers if any(peer in row.peers for row in rows)]
+            header = ["Row", "Kernel", "ms", "Floor", "Of floor", *peers, *["Vs best"] * bool(peers)]
+            yield Table(f"{title}, ms", header, [_cells(row, peers) for row in rows])
     if rows := timed(results, Group.GENERALITY):
         ratios = per_byte(results)
         yield Table(
@@ -69,16 +80,21 @@ def summary(results: Results, earlier: Results | None = None) -> Iterator[str]:
     yield f"{results.target} on {results.device} ({results.driver}{threads})"
     yield "Versions: " + ", ".join(f"{name} {number}" for name, number in results.versions.items())
     yield f"Copy rate: {results.copy_rate:,.1f} GB/s, by {method}"
-    for group in _TITLES:
+    if results.compute_rates:
+        rates = (f"{rate / 1e3:,.4g} in {dtype}" for dtype, rate in results.compute_rates.items())
+        yield f"Compute rate, TFLOP/s: {', '.join(rates)}"
+    for group, title in TITLES.items():
         rows = timed(results, group)
+        speed = "Speed" if group in (Group.MAIN, Group.USER) else f"{title}, speed"
         yield from _spread(
-            "Speed as a share of the floor's", {r.label: floor_share(r) for r in rows}, _percent
+            f"{speed} as a share of the floor's", {r.label: floor_share(r) for r in rows}, _percent
         )
         for peer in results.peers:
             ratios = {row.label: _ratio(row.peers[peer], row.ms) for row in rows if peer in row.peers}
-            yield from _spread(f"Speed against {peer}", ratios)
-        ratios = {row.label: _ratio(min(row.peers.values()), row.ms) for row in rows if row.peers}
-        yield from _spread("Speed against each row's fastest peer", ratios)
+            yield from _spread(f"{speed} against {peer}", ratios)
+        if len({peer for row in rows for peer in row.peers}) > 1:
+            ratios = {row.label: _ratio(min(row.peers.values()), row.ms) for row in rows if row.peers}
+            yield from _spread(f"{speed} against each row's fastest peer", ratios)
     yield from _spread("Generality, time per byte against the nearest row", per_byte(results), worst=max)
     if {"run", "bare"} <= results.enqueue_us.keys():
         run, bare = results.enqueue_us["run"], results.enqueue_us["bare"]

@@ -118,7 +118,7 @@ def _peers(text: str | None, default: Sequence[str], gpu: bool) -> list[str]:
     words = (text or "").lower().replace(",", " ").split()
     if words == ["none"]:
         return []
-    known = GPU_PEERS if gpu else tuple(PEERS)
+    known = GPU_PEERS if gpu else (*CPU_PEERS, "torch.compile")
     for word in words:
         if word.removeprefix("no-") not in (PEERS if word.startswith("no-") else known):
             raise UsageError(f"--peers cannot take {word!r} on this device; use none, or {', '.join(known)}")

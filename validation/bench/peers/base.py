@@ -4,11 +4,11 @@ import gc
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clvet.compute import DType, Layout, TensorInfo
+from clvet.compute import BlockQuant, DType, Layout, TensorInfo
 from clvet.compute.dtypes import UNQUANTIZED, Array
 from clvet.fixtures import Case, Skip, Target
 from clvet.validation.bench.method import Method
@@ -24,7 +24,8 @@ class Job:
     case: Case
     sample: Sample
     expected: Array
-    """The right output for the sample."""
+    places: Sequence[Array]
+    """For each axis of the main output, the indices at which `expected` is the right value."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Answer:
 @dataclass(frozen=True, eq=False)
 class Ready:
     corner: Array
-    """The part of a first output that the sample describes, logical and as stored."""
+    """The main output at the job's `places`, logical and as stored."""
     time: Callable[[], float]
 
 
@@ -47,8 +48,8 @@ class Form:
 
     case: Case
     """The row's case, or one in the nearest type or layout."""
-    prepare: Callable[[Case, Sample, Array], Ready]
-    """Takes that case, the sample, and the sample's source in that case's type."""
+    prepare: Callable[[Job], Ready]
+    """Takes the job, with that case and with the sample in its types."""
     last_resort: bool = False
 
 
@@ -108,7 +109,7 @@ class Peer(ABC):
         return Answer(ms, stand_in)
 
     def sets(self, case: Case) -> int:
-        return self.method.sets(case.src.nbytes + case.dst.nbytes)
+        return self.method.sets(case.fixture.bytes_moved(case))
 
 
 def summary(error: BaseException) -> str:
@@ -118,13 +119,15 @@ def summary(error: BaseException) -> str:
 
 def in_layout(case: Case, layouts: Sequence[Layout] = (Layout.NCHW, Layout.NHWC)) -> Case:
     """`case` on dense tensors that share its layout if it is listed, or else the last listed."""
+    if not case.fixture.declared.image:
+        return case
     layout = case.src.layout if case.src.layout in layouts else layouts[-1]
     others = {name: None for name in ("dst_layout", "view", "row_padding") if name in case.values}
     return case.replace(layout=layout, **others)
 
 
 def in_float(case: Case, dtype: DType = DType.FLOAT32) -> Case:
-    return case.replace(dtype=dtype, src_quant=None, dst_dtype=None, dst_quant=None)
+    return case.replace(**{**dict.fromkeys(case.fixture.element_axes), "dtype": dtype})
 
 
 def require(target: Target, case: Case) -> None:
@@ -139,10 +142,8 @@ def keeps_codes(case: Case) -> bool:
 def _checked(form: Form, job: Job) -> tuple[Ready, str]:
     """The form, if it gives the right answer, and how it differs from the row."""
     wanted, ran = job.case, form.case
-    src = job.sample.inputs["src"]
-    if ran.src.dtype is not wanted.src.dtype:
-        src = _real(src, wanted.src).astype(ran.src.dtype.numpy)
-    ready = form.prepare(ran, job.sample, src)
+    sample = replace(job.sample, inputs={name: _converted(job, name, ran) for name in ran.inputs})
+    ready = form.prepare(replace(job, case=ran, sample=sample))
     expected = _real(job.expected, wanted.dst)
     if ready.corner.shape != expected.shape:
         raise Skip("its result has another shape")
@@ -155,14 +156,26 @@ def _checked(form: Form, job: Job) -> tuple[Ready, str]:
     if not error <= allowed:
         raise Skip(f"its result differs by up to {error:.3g}, where {allowed:.3g} is allowed")
     changes = [
-        str(getattr(theirs, name))
-        for ours, theirs in ((wanted.src, ran.src), (wanted.dst, ran.dst))
-        for name in ("dtype", "layout")
-        if getattr(theirs, name) is not getattr(ours, name)
+        str(getattr(theirs, field))
+        for name, theirs in ran.problem.tensors.items()
+        for field in ("dtype", "layout")
+        if getattr(theirs, field) is not getattr(wanted.problem.tensors[name], field)
     ]
-    if any(name in wanted.given for name in ("view", "row_padding")):
+    placement = ("view", "row_padding", *wanted.fixture.declared.storage_axis.values())
+    if any(name in wanted.given and name not in ran.given for name in placement):
         changes.append("dense")
     return ready, " ".join(dict.fromkeys(changes))
+
+
+def _converted(job: Job, name: str, ran: Case) -> Array:
+    """An input of the sample, in the type that `ran` gives it."""
+    inputs, ours, dtype = job.sample.inputs, job.case.inputs[name], ran.inputs[name].dtype
+    if dtype is ours.dtype:
+        return inputs[name]
+    if not (scheme := ours.scheme):
+        return _real(inputs[name], ours).astype(dtype.numpy)
+    quant = BlockQuant(inputs[f"{name}_scale"], inputs.get(f"{name}_zero_point"), scheme.axis, scheme.block)
+    return quant.dequantize(inputs[name]).astype(dtype.numpy)
 
 
 def _real(x: Array, info: TensorInfo) -> Array:

@@ -4,31 +4,43 @@ import ctypes
 import gc
 import os
 import platform
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
 from clvet.compute import DType, Layout, TensorInfo
 from clvet.compute.dtypes import UNQUANTIZED, Array
 from clvet.fixtures import Case, Skip
-from clvet.fixtures.targets.peers.torch import TorchTarget, torch_function
+from clvet.fixtures.targets.peers.torch import CudnnAttention, FlashAttention, TorchTarget
 from clvet.fixtures.targets.tensors import to_torch
 from clvet.validation.bench.method import Method, train_length
-from clvet.validation.bench.peers.base import Form, Peer, Ready, in_float, in_layout, keeps_codes, require
-from clvet.validation.bench.sample import Sample
+from clvet.validation.bench.peers.base import (
+    Form,
+    Job,
+    Peer,
+    Ready,
+    in_float,
+    in_layout,
+    keeps_codes,
+    require,
+)
 
-Call = Callable[[Any], Any]
+Call = Callable[[Mapping[str, Any]], Any]
+"""From the inputs by name to the outputs."""
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 class Eager(Peer):
+    target: ClassVar[type[TorchTarget]] = TorchTarget
+
     def __init__(self, method: Method, device: str) -> None:
         super().__init__(method, device)
         self.device = "cuda" if method.gpu else "cpu"
+        self._target = self.target(self.device, 1 if method.gpu else method.threads)
         torch.set_grad_enabled(False)
         if method.gpu:
             names = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
@@ -36,8 +48,9 @@ class Eager(Peer):
             if not same:
                 raise Skip(f"torch has no CUDA device called {device}")
             torch.cuda.set_device(same[0])
+            # cuDNN may pick its fastest kernel, but float32 keeps all its bits.
+            torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
         else:
-            torch.set_num_threads(method.threads)
             _keep_freed_memory()
         # Spares each row's collection a walk over all of torch.
         gc.freeze()
@@ -46,7 +59,7 @@ class Eager(Peer):
         return {"torch": str(torch.__version__)}
 
     def calibrate(self) -> tuple[dict[str, float], dict[str, float]]:
-        if not self.method.gpu:
+        if not self.method.gpu or type(self) is not Eager:
             return {}, {}
         src = torch.rand(self.method.working_set, device=self.device)
         dst, one = torch.empty_like(src), torch.zeros(1, device=self.device)
@@ -54,15 +67,15 @@ class Eager(Peer):
         return {"torch copy_": rate}, {"CUDA graph": 1e3 * self._graph_ms([lambda: one.fill_(1)])}
 
     def forms(self, case: Case) -> Iterator[Form]:
-        case = in_layout(case)
-        if keeps_codes(case):
-            yield Form(case, partial(self._prepare, _translated))
+        case, prepare = in_layout(case), partial(self._prepare, self._translated)
+        if keeps_codes(case) or not self._target.refusal(case):
+            yield Form(case, prepare)
             if case.src.quant and not self.method.gpu:
-                yield Form(case, partial(self._prepare, _translated, quantized=True))
-        if self.method.gpu and case.src.dtype.size == 1:
-            yield Form(in_float(case, DType.FLOAT16), partial(self._prepare, _translated), last_resort=True)
+                yield Form(case, partial(prepare, quantized=True))
+        if self.method.gpu and any(not info.dtype.is_float for info in case.inputs.values()):
+            yield Form(in_float(case, DType.FLOAT16), prepare, last_resort=True)
         if in_float(case) != case:
-            yield Form(in_float(case), partial(self._prepare, _translated), last_resort=True)
+            yield Form(in_float(case), prepare, last_resort=True)
 
     def release(self) -> None:
         super().release()
@@ -70,28 +83,32 @@ class Eager(Peer):
             torch.cuda.synchronize()
             torch.cuda.empty_cache()
 
-    def _prepare(
-        self,
-        translate: Callable[[Case], Call],
-        case: Case,
-        sample: Sample,
-        src: Array,
-        quantized: bool = False,
-    ) -> Ready:
-        call = translate(case)
-        x = self._tensor(src)
-        x = x.index_select(1, self._tensor(sample.channels)).index_select(0, self._tensor(sample.images))
-        x = _arranged(x, case.src.layout)
-        if quantized and case.src.quant:
-            x = torch._make_per_tensor_quantized_tensor(x, *case.src.quant)
-        y = call(x)
+    def _translated(self, case: Case) -> Call:
+        # Where it is the types that are refused, trying shows best which ones this torch has.
+        if self._target.refusal(self._target.adapt(case)):
+            require(self._target, in_float(case))
+        return self._target.call(case).run
+
+    def _prepare(self, translate: Callable[[Case], Call], job: Job, quantized: bool = False) -> Ready:
+        case, call, inputs = job.case, translate(job.case), {}
+        for name in case.inputs:
+            x = self._tensor(job.sample.inputs[name])
+            for axis, repeats in job.sample.repeats_of(name).items():
+                x = x.index_select(axis, self._tensor(repeats))
+            inputs[name] = _arranged(x, case, name)
+            if quantized and (quant := case.inputs[name].quant):
+                inputs[name] = torch._make_per_tensor_quantized_tensor(inputs[name], *quant)
+        y = call(inputs)
+        y = y[0] if isinstance(y, tuple) else y
         if tuple(y.shape) != case.dst.shape:
             raise Skip("its result has another shape")
-        corner = (y.int_repr() if quantized else y)[: src.shape[0], : src.shape[1]]
-        return Ready(corner.float().cpu().numpy(), partial(self._time, call, x, self.sets(case)))
+        corner = y.int_repr() if quantized else y
+        for axis, places in enumerate(job.places):
+            corner = corner.index_select(axis, self._tensor(places))
+        return Ready(corner.float().cpu().numpy(), partial(self._time, call, inputs, self.sets(case)))
 
-    def _time(self, call: Call, x: Any, sets: int) -> float:
-        inputs = [x, *(x.clone() for _ in range(sets - 1))]
+    def _time(self, call: Call, first: Mapping[str, Any], sets: int) -> float:
+        inputs = [first, *({name: x.clone() for name, x in first.items()} for _ in range(sets - 1))]
         # Holding each output until its next turn makes the allocator rotate them too.
         outputs: list[Any] = [None] * sets
 
@@ -129,6 +146,14 @@ class Eager(Peer):
         return to_torch(x, self.device)
 
 
+class Flash(Eager):
+    target = FlashAttention
+
+
+class Cudnn(Eager):
+    target = CudnnAttention
+
+
 class Compiled(Eager):
     def __init__(self, method: Method, device: str) -> None:
         # The processes are the parallelism; each would otherwise start a pool of its own.
@@ -140,43 +165,33 @@ class Compiled(Eager):
         # A launch shape chosen while other processes use the GPU must not reach the timed one.
         config.autotune_local_cache = False
 
-    def calibrate(self) -> tuple[dict[str, float], dict[str, float]]:
-        return {}, {}
-
     def forms(self, case: Case) -> Iterator[Form]:
         case = in_layout(case)
-        for translate in _translations(case):
+        for translate in self._translations(case):
             yield Form(case, partial(self._prepare, partial(_compiled, translate)))
 
     def precompile(self, case: Case) -> None:
         case = in_layout(case)
-        x = _arranged(
-            torch.zeros(case.src.shape, dtype=_dtype(case.src), device=self.device), case.src.layout
-        )
-        for translate in _translations(case):
-            # The timed process meets the same error, and reports it.
-            with suppress(Exception):
-                _compiled(translate, case)(x)
-        del x
+        zeros = (torch.zeros(i.shape, dtype=_dtype(i), device=self.device) for i in case.inputs.values())
+        # The timed process meets the same error, and reports it.
+        with suppress(Exception):
+            inputs = {name: _arranged(x, case, name) for name, x in zip(case.inputs, zeros, strict=True)}
+            for translate in self._translations(case):
+                _compiled(translate, case)(inputs)
+            del inputs
         self.release()
 
-
-def _translated(case: Case) -> Call:
-    # Only the geometry is asked about: trying shows best which types this torch has.
-    require(TorchTarget(), in_float(case))
-    return torch_function(case)
-
-
-def _translations(case: Case) -> Iterator[Callable[[Case], Call]]:
-    if keeps_codes(case) and (case.src.dtype.is_float or case.values.get("kind") in ("max", "nearest")):
-        yield _translated
-    if not (keeps_codes(case) and case.src.dtype.is_float):
-        yield _through_float32
+    def _translations(self, case: Case) -> Iterator[Callable[[Case], Call]]:
+        is_plain = not case.fixture.declared.has_one_image or (keeps_codes(case) and case.src.dtype.is_float)
+        if is_plain or (keeps_codes(case) and case.values.get("kind") in ("max", "nearest")):
+            yield self._translated
+        if not is_plain:
+            yield lambda case: _through_float32(self._translated(case), case)
 
 
-def _through_float32(case: Case) -> Call:
+def _through_float32(call: Call, case: Case) -> Call:
     """The conversions that a user would write around the operator, for the compiler to fuse."""
-    call, dtype = _translated(case), _dtype(case.dst)
+    dtype = _dtype(case.dst)
     (src_scale, src_zero), (dst_scale, dst_zero) = (
         case.src.quant or UNQUANTIZED,
         case.dst.quant or UNQUANTIZED,
@@ -184,8 +199,8 @@ def _through_float32(case: Case) -> Call:
     factor, low, high = src_scale / dst_scale, case.dst.dtype.lowest, case.dst.dtype.highest
     rounds = not case.dst.dtype.is_float
 
-    def converted(x: Any) -> Any:
-        y = call(x.float() - src_zero) * factor
+    def converted(inputs: Mapping[str, Any]) -> Any:
+        y = call({"src": inputs["src"].float() - src_zero}) * factor
         return ((y.round() + dst_zero).clamp(low, high) if rounds else y).to(dtype)
 
     return converted
@@ -209,8 +224,11 @@ def _replay_ms(graph: Any) -> float:
     return float(start.elapsed_time(end))
 
 
-def _arranged(x: Any, layout: Layout) -> Any:
-    return x.movedim(1, -1).contiguous().movedim(-1, 1) if layout is Layout.NHWC else x
+def _arranged(x: Any, case: Case, name: str) -> Any:
+    """Beside a channels-last source, weights are channels-last too, as in a model that was converted."""
+    if case.src.layout is Layout.NHWC and x.ndim == len(case.src.shape):
+        return x.movedim(1, -1).contiguous().movedim(-1, 1)
+    return x.new_empty_strided(x.shape, case.fixture.placed(case, name, case.inputs[name]).strides).copy_(x)
 
 
 def _dtype(info: TensorInfo) -> Any:

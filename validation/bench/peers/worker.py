@@ -9,16 +9,19 @@ from typing import Any
 
 from clvet.fixtures import Case, Crashed
 from clvet.fixtures.targets.isolation import Sandbox
+from clvet.fixtures.targets.peers.translation import translations
 from clvet.validation.bench.method import Method
 from clvet.validation.bench.peers.base import Peer, summary
 
 PEERS = {
     "torch": "pytorch.Eager",
     "torch.compile": "pytorch.Compiled",
+    "torch-flash": "pytorch.Flash",
+    "torch-cudnn": "pytorch.Cudnn",
     "onnxruntime": "runtimes.OnnxRuntime",
     "openvino": "runtimes.OpenVino",
 }
-GPU_PEERS = ("torch", "torch.compile")
+GPU_PEERS = ("torch", "torch.compile", "torch-flash", "torch-cudnn")
 CPU_PEERS = ("torch", "onnxruntime", "openvino")
 
 _DEADLINE = 180.0
@@ -49,6 +52,11 @@ class Worker:
 
     def close(self) -> None:
         self._sandbox.close()
+
+
+def takes(name: str, case: Case) -> bool:
+    """False where the peer is a back end for other operators, so that it leaves no gap."""
+    return not name.startswith("torch-") or case.operator in translations(name, "cuda")
 
 
 def precompile(name: str, method: Method, device: str, cases: Sequence[Case]) -> None:
