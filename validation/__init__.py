@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from clvet.validation.checking.assertion import assert_correct
     from clvet.validation.judge import AbsoluteTolerance, RelativeTolerance, ValidationFailure, validate
     from clvet.validation.suite import Mode, data_test_case
     from clvet.validation.verdict import Outcome, Verdict
@@ -18,6 +19,7 @@ __all__ = [
     "RelativeTolerance",
     "ValidationFailure",
     "Verdict",
+    "assert_correct",
     "data_test_case",
     "validate",
 ]
@@ -29,6 +31,7 @@ _MODULES = {
     "RelativeTolerance": "judge",
     "ValidationFailure": "judge",
     "Verdict": "verdict",
+    "assert_correct": "checking.assertion",
     "data_test_case": "suite",
     "validate": "judge",
 }

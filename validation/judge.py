@@ -1,12 +1,13 @@
 """From a run to a verdict."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from clvet.compute.dtypes import Array
-from clvet.fixtures import Interval, Run
+from clvet.fixtures import Finding, Interval, Run
 from clvet.reference.bounds import Bound
 from clvet.validation.verdict import Element, Outcome, Verdict
 
@@ -57,7 +58,6 @@ def validate(run: Run, tolerance: Tolerance | None = None) -> Verdict:
     return verdict
 
 
-# Converting a signalling NaN raises that flag.
 @np.errstate(invalid="ignore")
 def judge(run: Run, tolerance: Tolerance | None = None) -> Verdict:
     """A `tolerance` applies to the first output. Others, such as indices, keep their bounds."""
@@ -67,15 +67,35 @@ def judge(run: Run, tolerance: Tolerance | None = None) -> Verdict:
         if not isinstance(tolerance, Tolerance):
             raise TypeError(f"give an AbsoluteTolerance or a RelativeTolerance, not {tolerance!r}")
         bounds[first] = _Band.around(bounds[first].expected, tolerance)
-    reasons = [finding.message for finding in run.findings]
+    verdict = compared(run.case.id, run.outputs, bounds, run.findings, run.case.fixture.declared.image)
+    verdict = replace(verdict, kernel=run.kernel, dst_dtype=str(run.case.dst.dtype))
+    for name, bound in () if verdict.reason else bounds.items():
+        if why := weakness(bound):
+            return replace(
+                verdict, status=Outcome.WEAK, reason=why if name == first else f"for {name}, {why}"
+            )
+    return verdict
+
+
+# Converting a signalling NaN raises that flag.
+@np.errstate(invalid="ignore")
+def compared(
+    id: str,
+    outputs: Mapping[str, Array],
+    bounds: Mapping[str, Interval],
+    findings: Sequence[Finding] = (),
+    image: bool = False,
+) -> Verdict:
+    """Passed or failed. With `image`, the outputs are (N, C, *spatial)."""
+    reasons = [finding.message for finding in findings]
     worst: list[Element] = []
     wrong_map: tuple[str, ...] = ()
     wrong, total, share = 0, 0, 0.0
     for name, bound in bounds.items():
-        if mismatch := _mismatch(name, run.outputs.get(name), bound.expected):
-            reasons.append(mismatch)
+        if reason := mismatch(name, outputs.get(name), bound.expected):
+            reasons.append(reason)
             continue
-        got = run.outputs[name]
+        got = outputs[name]
         inside, shares = (
             bound.compare(got) if type(bound) is Bound else (bound.contains(got), bound.share(got))
         )
@@ -85,26 +105,18 @@ def judge(run: Run, tolerance: Tolerance | None = None) -> Verdict:
             wrong += count
             reasons.append(f"{count:,} of {got.size:,} elements of {name} are outside the bound")
             worst += _worst(name, got, bound, ~inside, shares)
-            wrong_map = wrong_map or _map(~inside, run.case.fixture.declared.image)
-    verdict = Verdict(
-        run.case.id,
+            wrong_map = wrong_map or _map(~inside, image)
+    return Verdict(
+        id,
         Outcome.FAILED if reasons else Outcome.PASSED,
         "; ".join(reasons),
-        run.kernel,
-        tuple(worst),
-        wrong,
-        total,
-        share,
-        str(run.case.dst.dtype),
-        tuple(dict.fromkeys(str(finding.kind) for finding in run.findings)),
-        wrong_map,
+        worst=tuple(worst),
+        wrong=wrong,
+        total=total,
+        share=share,
+        findings=tuple(dict.fromkeys(str(finding.kind) for finding in findings)),
+        wrong_map=wrong_map,
     )
-    for name, bound in () if reasons else bounds.items():
-        if why := weakness(bound):
-            return replace(
-                verdict, status=Outcome.WEAK, reason=why if name == first else f"for {name}, {why}"
-            )
-    return verdict
 
 
 def weakness(bound: Interval) -> str:
@@ -168,7 +180,7 @@ class _Band:
         return np.where(np.isnan(shares), np.where(self.contains(got), 0, np.inf), shares)
 
 
-def _mismatch(name: str, got: object, expected: Array) -> str:
+def mismatch(name: str, got: object, expected: Array) -> str:
     if not isinstance(got, np.ndarray):
         return f"{name} is missing" if got is None else f"{name} is a {type(got).__name__}, not an array"
     if got.shape != expected.shape:

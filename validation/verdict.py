@@ -16,6 +16,9 @@ PRECISION_NOTE = "Declared precision: "
 """Begins the note that says under which precision a run's verdicts hold."""
 SIMULATED = "checked"
 
+UNJUDGED = "could not judge: "
+"""Begins the reason of a skip that leaves a whole problem without a verdict."""
+
 
 class Outcome(StrEnum):
     PASSED = "passed"
@@ -83,6 +86,10 @@ class Verdict:
     def has_simulated_findings(self) -> bool:
         """Whether Oclgrind, beside the device, found a misuse."""
         return self.simulation == SIMULATED and any(kind in DEFINITE for kind in self.findings)
+
+    @property
+    def is_unjudged(self) -> bool:
+        return self.status is Outcome.SKIPPED and self.reason.startswith(UNJUDGED)
 
     def excused(self, reason: str) -> "Verdict":
         """This failure as a known one."""

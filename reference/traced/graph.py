@@ -1,5 +1,6 @@
 """What a PyTorch function did to tensors of some shapes: steps without side effects, in order."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -39,6 +40,12 @@ class Graph:
     """The tensors that the function read without being given them."""
     steps: tuple[Step, ...]
     outputs: Mapping[str, Value]
+
+    @property
+    def size(self) -> int:
+        """The elements of all its values."""
+        results = (value for step in self.steps for value in step.results if value)
+        return sum(math.prod(value.shape) for value in (*self.inputs.values(), *self.constants, *results))
 
     def pruned(self) -> "Graph":
         """Without the steps, results and constants that no output depends on."""

@@ -17,6 +17,7 @@ __all__ = ["main"]
 
 COMMANDS = {
     "run": "run suites and case files, and report each case's verdict",
+    "check": "check a kernel against the PyTorch code that it replaces",
     "list": "print the cases that a run would take",
     "repro": "shrink one failing case, explain it, and write a regression test",
     "devices": "show each OpenCL device and whether it builds and runs a kernel",
@@ -74,7 +75,7 @@ def _dispatch(name: str, words: Sequence[str]) -> int:
 
 def _execute(name: str, words: Sequence[str]) -> int:
     command = import_module(f"{__name__}.{name}")
-    parser = _Parser(prog=f"clvet {name}", description=COMMANDS[name].capitalize() + ".")
+    parser = _Parser(prog=f"clvet {name}", description=f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}.")
     command.add_arguments(parser)
     arguments = parser.parse_intermixed_args(words)
     try:

@@ -69,6 +69,10 @@ def add_target(parser: argparse.ArgumentParser, *, many_devices: bool = False) -
         help="cpu, gpu, an index from `clvet devices`, or part of a name"
         + ("; repeat it to share the workers between devices" if many_devices else ""),
     )
+    add_precision_and_seed(parser)
+
+
+def add_precision_and_seed(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--precision",
         type=precision,
@@ -93,9 +97,9 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--shard", type=checked(Shard.parse), metavar="I/N", help="part I of N, from 1")
 
 
-def add_outputs(parser: argparse.ArgumentParser) -> None:
+def add_outputs(parser: argparse.ArgumentParser, strict: str = "skipped and weak cases") -> None:
     """--strict, --json, --junit and --html."""
-    parser.add_argument("--strict", action="store_true", help="also fail the run on skipped and weak cases")
+    parser.add_argument("--strict", action="store_true", help=f"also fail the run on {strict}")
     for name, form in (("json", "JSON"), ("junit", "JUnit XML"), ("html", "a self-contained page")):
         parser.add_argument(f"--{name}", type=Path, metavar="FILE", help=f"write the report as {form}")
 

@@ -10,6 +10,7 @@ from operator import and_
 
 from clvet.fixtures import Case, operators
 from clvet.fixtures.axes import REQUIRED
+from clvet.fixtures.checking import CHECK
 from clvet.fixtures.declared import Declared
 from clvet.validation.verdict import Verdict
 
@@ -142,6 +143,10 @@ def _declared(verdict: Verdict) -> Declared | None:
 
 def _dimensions(verdict: Verdict) -> dict[str, bool]:
     """For each that is an axis, whether it stands for several."""
+    if verdict.id.startswith(f"{CHECK}/"):
+        return {
+            axis: False for axis, text in axes_of(verdict).items() if axis != "problem" and text.isdecimal()
+        }
     declared = _declared(verdict)
     return {name: many for name, many, _ in declared.dimensions} if declared else {}
 

@@ -38,7 +38,7 @@ def lines_of(run: Run, found: Sequence[Fit], others: Sequence[Run] = ()) -> tupl
     # Where an alternative predicts the errors, their place adds nothing.
     if cause(lines) is None:
         lines += places(mask, output_named(run.case, name))
-        lines += _values(run.outputs[name][mask], run.bounds[name].expected, mask)
+        lines += likenesses(run.outputs[name][mask], run.bounds[name].expected, mask)
     return tuple(lines)
 
 
@@ -74,7 +74,7 @@ def _is_constant(values: Array) -> bool:
     return bool((wide == wide.flat[0]).all() or np.isnan(wide).all())
 
 
-def _values(wrong_values: Array, expected: Array, mask: Array) -> Iterator[str]:
+def likenesses(wrong_values: Array, expected: Array, mask: Array) -> Iterator[str]:
     """What the wrong elements have in common, beyond their place."""
     if wrong_values.size < _LEAST_ALIKE:
         return

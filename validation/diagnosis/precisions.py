@@ -33,7 +33,7 @@ SHORT_CUTS: Mapping[str, Mapping[str, str | int]] = {
 }
 """By label. Of two that fit equally well, the first is named."""
 
-_LEAST_SHARE = 1 / 32
+LEAST_SHARE = 1 / 32
 """Of a bound, what the largest error must use for the bound to be evidence."""
 _MARGIN = 4
 """And how many times the bound a few lost input elements must move the result."""
@@ -125,7 +125,7 @@ def _roundings(values: Array, narrow: str) -> Iterator[Array]:
 def _with_evidence(run: Run, name: str, wrong: Array, admitting: list[_Admitting]) -> list[_Admitting]:
     """Those of whose bound the errors use a real share, and which would still reject wrong results."""
     got = run.outputs[name]
-    used = [one for one in admitting if np.asarray(one.bound.share(got))[wrong].max() >= _LEAST_SHARE]
+    used = [one for one in admitting if np.asarray(one.bound.share(got))[wrong].max() >= LEAST_SHARE]
     if not used:
         return []
     spoilt, right = (x[name].astype(np.float64) for x in (_with_lost_elements(run), run.expected))

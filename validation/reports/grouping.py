@@ -1,9 +1,10 @@
 """Failures in groups of one cause, and what can be said of each group."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from clvet.fixtures.checking import CHECK
 from clvet.fixtures.targets.oclgrind_log import DEFINITE
 from clvet.validation.diagnosis.causes import causes, tally
 from clvet.validation.diagnosis.conditions import Cases, Conditions, size_of
@@ -42,7 +43,15 @@ class Group:
 
 def group_failures(verdicts: Iterable[Verdict]) -> list[Group]:
     """The failed and crashed verdicts in groups, largest first. Passing ones give the contrast."""
-    verdicts = sorted(verdicts, key=lambda v: (size_of(v), v.total, v.id, v.device, v.suite))
+    # Checked problems have nothing in common, so none shares a cause with another.
+    subjects = defaultdict(list)
+    for verdict in sorted(verdicts, key=lambda v: (size_of(v), v.total, v.id, v.device, v.suite)):
+        subjects[verdict.id.startswith(f"{CHECK}/") and verdict.suite].append(verdict)
+    groups = (group for subject in subjects.values() for group in _of_one_subject(subject))
+    return sorted(groups, key=lambda group: (-len(group.verdicts), group.title))
+
+
+def _of_one_subject(verdicts: Sequence[Verdict]) -> list[Group]:
     failed = [verdict for verdict in verdicts if verdict.status in (Outcome.FAILED, Outcome.CRASHED)]
     if not failed:
         return []
@@ -50,8 +59,7 @@ def group_failures(verdicts: Iterable[Verdict]) -> list[Group]:
     # A case that Oclgrind did not run may have the same race, so its pass is no contrast.
     hidden = [v for v in failed if _only_under_oclgrind(v)]
     groups = _groups(hidden, [verdict for verdict in passed if verdict.simulation == SIMULATED])
-    groups += _groups([v for v in failed if not _only_under_oclgrind(v)], passed)
-    return sorted(groups, key=lambda group: (-len(group.verdicts), group.title))
+    return groups + _groups([v for v in failed if not _only_under_oclgrind(v)], passed)
 
 
 def _only_under_oclgrind(verdict: Verdict) -> bool:

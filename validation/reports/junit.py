@@ -38,7 +38,7 @@ def junit(report: Report) -> str:
         case, reason = add(owner, verdict.id, verdict.seconds), printable(verdict.reason)
         if verdict.status is Outcome.WEAK:
             SubElement(case, "system-out").text = f"weak: {reason}"
-        elif tag := _TAGS.get(verdict.status):
+        elif tag := "error" if verdict.is_unjudged else _TAGS.get(verdict.status):
             detail = SubElement(case, tag, type=str(verdict.status), message=reason.partition("\n")[0])
             detail.text = None if tag == "skipped" else failure_text(report, verdict)
     for id in report.unrun:

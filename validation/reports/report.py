@@ -122,7 +122,8 @@ class Report:
             return 2
         if self.unrun or self.all_problems:
             return 1
-        return 2 if all(verdict.status is Outcome.SKIPPED for verdict in self.verdicts) else 0
+        idle = all(verdict.status is Outcome.SKIPPED for verdict in self.verdicts)
+        return 2 if idle or any(verdict.is_unjudged for verdict in self.verdicts) else 0
 
     def station_of(self, verdict: Verdict) -> Station:
         return next(

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from textwrap import indent
 
 from rich.console import Console
@@ -27,15 +28,18 @@ def console(stderr: bool = False) -> Console:
 
 def failure_text(report: Report, verdict: Verdict) -> str:
     """Why a case failed, where it ran, and how to run it again."""
+    station = report.station_of(verdict)
+    # `clvet check` shrinks a failure itself, and an assertion has no command.
+    is_run = station.command[1:2] == ("run",)
     lines = [
         verdict.reason,
         *(f"  {element}" for element in verdict.worst),
         *(f"diagnosis: {line}" for line in verdict.diagnosis),
-        f"kernel: {verdict.kernel or 'unknown'}",
-        f"device: {report.station_of(verdict)}",
-        *([f"suite:  {verdict.suite}"] if verdict.suite else []),
-        f"rerun:  {report.rerun(verdict)}",
-        f"shrink: {report.repro(verdict)}",
+        *([f"kernel: {verdict.kernel or 'unknown'}"] if is_run else []),
+        f"device: {station}",
+        *([f"suite:  {verdict.suite}"] if verdict.suite and is_run else []),
+        *([f"rerun:  {report.rerun(verdict)}"] if station.command else []),
+        *([f"shrink: {report.repro(verdict)}"] if is_run else []),
     ]
     return printable("\n".join(lines))
 
@@ -55,7 +59,9 @@ def print_report(report: Report, out: Console, groups: Sequence[Group]) -> None:
         out.print()
     for station in report.stations:
         out.print(printable(f"target: {station}"))
-    skips = Counter(v.reason for v in report.verdicts if v.status is Outcome.SKIPPED)
+    for verdict in filter(attrgetter("is_unjudged"), report.verdicts):
+        out.print(printable(f"{verdict.suite}: {verdict.reason}"), style="bold yellow")
+    skips = Counter(v.reason for v in report.verdicts if v.status is Outcome.SKIPPED and not v.is_unjudged)
     _print_some([f"skipped {n}: {reason}" for reason, n in skips.most_common()], "yellow", out)
     for line in excused_lines(report):
         out.print(printable(line), style="yellow")

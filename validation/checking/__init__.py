@@ -1,0 +1,1 @@
+"""Checks any candidate against any reference: `assert_correct`, and what `clvet check` runs."""

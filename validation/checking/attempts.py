@@ -1,0 +1,108 @@
+"""Runs a candidate on one case at a time."""
+
+import time
+from dataclasses import dataclass, replace
+
+from clvet.compute.precision import Precision
+from clvet.fixtures import Crashed
+from clvet.fixtures.checking.candidate import Candidate, CandidateError, Setup
+from clvet.fixtures.checking.cases import Cases, Data
+from clvet.fixtures.checking.fills import EXTREME_FILLS
+from clvet.fixtures.checking.problem import Sizes
+from clvet.validation.checking.judging import Judged, judged
+from clvet.validation.verdict import BAD, Outcome, Verdict
+
+REFUSED = "the candidate refuses other sizes: "
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    sizes: Sizes
+    fill: str
+    judged: Judged
+    kept: frozenset[str] = frozenset()
+    """The parameters that were not filled."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.judged.verdict
+
+    @property
+    def is_extreme(self) -> bool:
+        return self.fill in EXTREME_FILLS
+
+    @property
+    def is_bad(self) -> bool:
+        return self.verdict.status in BAD
+
+    @property
+    def is_telling(self) -> bool:
+        """Whether it passed on a narrow bound, and on outputs that are not all trivial."""
+        trivial = all(one.is_trivial for one in self.judged.sharpness.values())
+        return self.verdict.status is Outcome.PASSED and not (trivial or self.is_extreme)
+
+    def amended(self, verdict: Verdict) -> "Attempt":
+        return replace(self, judged=replace(self.judged, verdict=verdict))
+
+
+class Attempts:
+    """With `may_raise`, any exception at sizes other than the given ones is a refusal of them."""
+
+    def __init__(self, cases: Cases, candidate: Candidate, precision: Precision, may_raise: bool) -> None:
+        self.cases, self.precision = cases, precision
+        self._candidate, self._may_raise = candidate, may_raise
+        self._prepared: tuple[Sizes, frozenset[str]] | None = None
+
+    def run(self, sizes: Sizes, fill: str) -> Attempt:
+        """Raises `Unjudged` if the reference allows no verdict."""
+        id, start, kept = self.cases.id(sizes, fill), time.monotonic(), frozenset[str]()
+        try:
+            kept = self._prepare(sizes)
+            result = self._judged(id, self.cases.data(sizes, fill, kept))
+        except CandidateError as error:
+            refuses = sizes != self.cases.problem.sizes and (error.refusal or self._may_raise)
+            status, reason = (
+                (Outcome.SKIPPED, REFUSED + str(error)) if refuses else (Outcome.FAILED, str(error))
+            )
+            result = Judged(Verdict(id, status, reason))
+        except Crashed as error:
+            self._prepared, result = None, Judged(Verdict(id, Outcome.CRASHED, str(error)))
+        verdict = replace(result.verdict, suite=self.cases.problem.name, seconds=time.monotonic() - start)
+        return Attempt(sizes, fill, replace(result, verdict=verdict), kept)
+
+    def data(self, attempt: Attempt) -> Data:
+        return self.cases.data(attempt.sizes, attempt.fill, attempt.kept)
+
+    def _prepare(self, sizes: Sizes) -> frozenset[str]:
+        if self._prepared is None or self._prepared[0] != sizes:
+            self._prepared, problem, instance = (
+                None,
+                self.cases.problem,
+                self.cases.references.at(sizes).instance,
+            )
+            setup = Setup(
+                instance.init_arguments,
+                instance.constants,
+                self.cases.seed,
+                problem.device,
+                problem.dtype,
+                instance.call.state,
+            )
+            self._prepared = sizes, frozenset(self._candidate.prepare(setup))
+        return self._prepared[1]
+
+    def _judged(self, id: str, data: Data) -> Judged:
+        outcome = self._candidate.run(data.reference.call.on(data.arrays), data.expected)
+        results = [
+            judged(id, data, got, outcome.findings, self.precision, self.cases.seed)
+            for got in outcome.results
+        ]
+        worst = max(results, key=lambda result: result.verdict.status in BAD)
+        hints = ["two calls on the same data gave different results"] * (len(results) > 1) + list(
+            outcome.hints
+        )
+        if worst.verdict.status in BAD:
+            return replace(
+                worst, verdict=replace(worst.verdict, diagnosis=(*hints, *worst.verdict.diagnosis))
+            )
+        return worst

@@ -1,0 +1,78 @@
+"""A checked problem's report: its verdicts, and notes on what they rest on."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from clvet.compute.precision import FULL_PRECISION
+from clvet.fixtures.checking.candidate import BadSolution, Candidate
+from clvet.fixtures.checking.cases import Cases
+from clvet.fixtures.checking.problem import CheckedProblem, Unjudged
+from clvet.fixtures.checking.reference import blamed_on_the_reference
+from clvet.fixtures.targets.tensors import describe_device
+from clvet.validation.checking.checker import EXTREME, Checker, Options, unjudged
+from clvet.validation.reports.report import Report, Station
+from clvet.validation.reports.text import plural
+from clvet.validation.verdict import PRECISION_NOTE, Outcome
+
+WARNING = "Warning: "
+"""Begins a note of something that a pass leaves open."""
+
+
+def checked(
+    name: str,
+    problem: Callable[[], CheckedProblem],
+    candidate: Candidate,
+    options: Options,
+    station: Station,
+) -> Report:
+    start, report = time.monotonic(), Report(options.seed)
+    notes = [f"{PRECISION_NOTE}{options.precision!r}."] * (options.precision != FULL_PRECISION)
+    try:
+        with blamed_on_the_reference():
+            loaded = problem()
+        device, driver = describe_device(loaded.device) if loaded.uses_torch else ("CPU", "NumPy")
+        station = replace(station, device=device, driver=driver)
+        checker = Checker(Cases(loaded, options.seed, options.backward), candidate, options)
+        report.verdicts = checker.verdicts()
+        own = [*(WARNING + note for note in candidate.notes), *_notes(checker, report)]
+        report.notes = [f"{station.option}: {note}" if station.option else note for note in own]
+    except (Unjudged, BadSolution) as obstacle:
+        report.verdicts = [unjudged(name, str(obstacle))]
+    report.stations = [station := replace(station, notes=tuple(notes))]
+    report.verdicts = [replace(verdict, device=station.label) for verdict in report.verdicts]
+    if options.strict and (
+        refused := [v.id for v in report.verdicts if v.status is Outcome.SKIPPED and not v.is_unjudged]
+    ):
+        report.problems.append(f"--strict allows no refused size, such as that of {refused[0]}")
+    report.seconds = round(time.monotonic() - start, 3)
+    return report
+
+
+def _notes(checker: Checker, report: Report) -> Iterator[str]:
+    done, cases = checker.done, checker.cases
+    if extreme := [v for v in report.verdicts if v.status is Outcome.KNOWN]:
+        fills = ", ".join(dict.fromkeys(verdict.id.rpartition(":")[2] for verdict in extreme))
+        example = f"; {extreme[0].worst[0]}" if extreme[0].worst else ""
+        yield f"{WARNING}wrong on {EXTREME} ({fills}){example}. That fails only a strict check."
+    if checker.built_for:
+        sizes = ", ".join(f"{name}={cases.problem.sizes[name]}" for name in checker.built_for)
+        yield f"{WARNING}the candidate is right neither at half nor at twice {sizes}, so that was not varied."
+    if kept := sorted({name for attempt in done for name in attempt.kept}):
+        yield f"{WARNING}only the initial values of {', '.join(kept[:8])} could be given to the candidate."
+    if updated := sorted(done and cases.references.at(done[-1].sizes).updated):
+        yield f"The buffers that the reference updates, such as {updated[-1]}, are not judged."
+    if any(verdict.dst_dtype == "float64" for verdict in report.verdicts):
+        yield "A float64 result is judged at float32's accuracy."
+    if sampled := [attempt for attempt in done if attempt.judged.unsampled]:
+        judged, others = min((attempt.verdict.total, attempt.judged.unsampled) for attempt in sampled)
+        yield (
+            f"Judged on samples of at least {judged:,} of {judged + others:,} outputs. "
+            "Each holds the one that differs most from the reference's own result."
+        )
+    if rooms := [
+        (max(s.room for s in one.judged.sharpness.values()), one.fill) for one in done if one.is_telling
+    ]:
+        room, fill = min((pair for pair in rooms if pair[1] != "exact"), default=rooms[0])
+        sizes = len({tuple(attempt.sizes.values()) for attempt in done})
+        yield f"{plural(sizes, 'shape')} tried. The tightest bound is {room:.0e} of the output (fill {fill})."
