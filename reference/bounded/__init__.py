@@ -4,6 +4,7 @@
 from clvet.reference.bounded import (  # noqa: F401
     arithmetic,
     casts,
+    contractions,
     derived,
     indexing,
     logic,

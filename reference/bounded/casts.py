@@ -5,12 +5,12 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from clvet.compute.dtypes import FLOAT8_TYPES, DType
 from clvet.reference.bounded.array import Bounded, NoRule, check_integers, rule
 from clvet.reference.bounded.logic import truth
-from clvet.reference.bounded.steps import SLACK, magnitude, may_be_nan, within
+from clvet.reference.bounded.steps import SLACK, may_be_nan, within
 from clvet.reference.bounds.interval import Interval
 from clvet.reference.rounding import FLOAT64, cast, format_of
 
@@ -34,7 +34,7 @@ def astype(x: Bounded, dtype: DTypeLike | DType, *, copy: bool = True) -> Bounde
     return x.exact(cast(x.value, target).astype(FLOAT64), x.stored(_narrowed(p, target)), target)
 
 
-def is_narrow(dtype: np.dtype[Any]) -> bool:
+def is_narrow(dtype: object) -> bool:
     return dtype in _NARROW
 
 
@@ -65,14 +65,12 @@ def anywhere_rounded(x: Bounded, dtype: np.dtype[Any]) -> Bounded:
     return x.exact(x.value, within(x.interval, 1, limits), x.dtype)
 
 
-def with_folded_scale(x: Bounded, scale: Any, shift: Any) -> Any:
-    """`x * scale + shift` for a sum, with both folded into weights and a bias of its type."""
-    result = x * scale + stored_as(shift, x.dtype)
-    if not (x.terms and is_narrow(x.dtype)):
-        return result
-    sizes = (x.terms.gains + x.terms.losses) * magnitude(scale.interval).high + magnitude(shift.interval).high
-    error = SLACK * format_of(DType.of(x.dtype)).unit * sizes
-    return result.exact(result.value, result.interval.grown(error), result.dtype)
+def folded(x: Bounded, dtype: np.dtype[Any], where: ArrayLike = True) -> Bounded:
+    """A scaled sum, whose scale may be folded into weights that are then stored as `dtype`."""
+    if not (x.terms and is_narrow(dtype)):
+        return x
+    error = SLACK * format_of(DType.of(dtype)).unit * (x.terms.gains + x.terms.losses) * where
+    return Bounded(x.value, x.interval.grown(error), x.dtype, x.precision, x.terms)
 
 
 def _to_integer(x: Bounded, dtype: np.dtype[Any]) -> Bounded:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from clvet.compute.dtypes import Array
-from clvet.reference.bounded.array import Bounded, NoRule, operands, rule
+from clvet.reference.bounded.array import Bounded, operands, rule
 from clvet.reference.bounded.reductions import Axes, from_terms
 from clvet.reference.bounded.steps import SINGLE, is_finite, is_point, may_be_nan, rounded
 from clvet.reference.bounded.terms import NonFinite, Terms, finite_ends, non_zero, quanta, with_non_finite
@@ -35,14 +35,6 @@ def matmul(a: Any, b: Any) -> Any:
         return matmul(x.copy()[None], y)[..., 0, :].copy()
     result = _summed(np.matmul, x, y, lines=(-1, -2))
     return result.astype(bool) if x.dtype == y.dtype == bool else result
-
-
-@rule(np.dot)
-def dot(a: Any, b: Any) -> Any:
-    x, y = operands(a, b)
-    if not (x.ndim and y.ndim in (1, 2)):
-        raise NoRule("bounded arrays have a rule for dot only where it is a matrix product; use @ or *")
-    return matmul(x, y)
 
 
 @np.errstate(all="ignore")

@@ -4,7 +4,6 @@ PyTorch's own decompositions serve for the rest. These are the common ones, for 
 compiler or break up a unit.
 """
 
-import math
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -18,7 +17,10 @@ aten = torch.ops.aten
 
 
 class Call(SimpleNamespace):
-    """An operator's arguments as attributes, by the names in its schema, and the results that it gave."""
+    """An operator's arguments as attributes, by the names in its schema, and the results that it gave.
+
+    A decomposition takes the results' shapes and types. Their data would enter the graph as constants.
+    """
 
     def __init__(self, results: list[Tensor], emit: Callable[..., Any], /, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -59,6 +61,8 @@ def _for(names: str) -> Callable[[Callable[[Call], Any]], Callable[[Call], Any]]
 
 _for("alias clone detach lift_fresh lift_fresh_copy")(lambda c: c.self)
 _for("_reshape_alias _unsafe_view squeeze unsqueeze")(lambda c: c.self)
+# `Memory` finds the elements of any view.
+_for("as_strided")(lambda c: c.results)
 _for("t")(lambda c: c.self.transpose(0, -1))
 _for("copy")(lambda c: c.src.expand(c.self.shape))
 _for("empty_like empty_strided new_empty new_empty_strided")(lambda c: _like(c, torch.empty))
@@ -78,6 +82,13 @@ _for("stack")(lambda c: torch.cat([x.unsqueeze(c.dim) for x in c.tensors], c.dim
 _for("unbind")(lambda c: [c.self.select(c.dim, i) for i in range(len(c.results))])
 _for("select")(lambda c: c.self.narrow(c.dim, c.index % c.self.shape[c.dim], 1))
 _for("glu")(lambda c: c.self.chunk(2, c.dim)[0] * c.self.chunk(2, c.dim)[1].sigmoid())
+
+
+@_for("glu_backward")
+def _glu_gradient(c: Call) -> Any:
+    value, gate = c.self.chunk(2, c.dim)
+    gate = gate.sigmoid()
+    return torch.cat([c.grad_output * gate, aten.sigmoid_backward(c.grad_output * value, gate)], c.dim)
 
 
 def _like(c: Call, make: Callable[..., Tensor]) -> Tensor:
@@ -133,6 +144,18 @@ def _joined(c: Call) -> Any:
     return c.emit("cat", *c.results, tensors=tensors or c.results, dim=c.dim % c.results[0].ndim)
 
 
+@_for("as_strided_scatter")
+def _written(c: Call) -> Any:
+    storage = c.self.as_strided(
+        (c.self.untyped_storage().nbytes() // c.self.element_size(),), (1,), 0
+    ).clone()
+    offset = c.self.storage_offset()
+    storage.as_strided(c.size, c.stride, offset if c.storage_offset is None else c.storage_offset).copy_(
+        c.src
+    )
+    return storage.as_strided(c.self.shape, c.self.stride(), offset)
+
+
 @_for("slice_backward")
 def _slice_gradient(c: Call) -> Any:
     if c.step > 1:
@@ -177,9 +200,12 @@ def _kept(x: Tensor, dim: list[int]) -> tuple[int, ...]:
 
 def _normalized(name: str, c: Call) -> Any:
     x, dim, shape = _grouping(name, c, c.input)
-    likes = x, *(_shaped(like, _kept(x, dim)) for like in c.results[1:])
+    likes = x, *(x.new_empty(_kept(x, dim), dtype=like.dtype) for like in c.results[1:])
     weight, bias = _shaped(c.weight, shape), _shaped(c.bias, shape)
-    return c.emit("normalize", *likes, self=x, dim=dim, eps=c.eps, weight=weight, bias=bias, centre=True)
+    # A CPU's batch norm reads its statistics back from the results.
+    dtype = c.results[1].dtype if name == "batch" else None
+    options = {"eps": c.eps, "weight": weight, "bias": bias, "centre": True, "dtype": dtype}
+    return c.emit("normalize", *likes, self=x, dim=dim, **options)
 
 
 def _normalized_gradient(name: str, c: Call, mean: Tensor, rstd: Tensor, trained: bool = True) -> Any:
@@ -193,7 +219,7 @@ def _normalized_gradient(name: str, c: Call, mean: Tensor, rstd: Tensor, trained
     elif c.output_mask[0]:
         results[0] = grad.float() * (given["rstd"] if weight is None else given["rstd"] * weight)
     if c.output_mask[1]:
-        like = c.results[1].reshape(_kept(x, shared))
+        like = x.new_empty(_kept(x, shared), dtype=c.results[1].dtype)
         results[1] = c.emit("normalize_weight_backward", like, **given, dim=shared)
     if c.output_mask[2]:
         results[2] = grad.sum(shared) if shared else grad
@@ -232,7 +258,7 @@ def _reduced(losses: Tensor, reduction: int) -> Tensor:
 
 def _spread(c: Call, slopes: Tensor) -> Tensor:
     """The gradient of a loss, from that of each element's."""
-    return c.grad_output * slopes / (math.prod(slopes.shape) if c.reduction == 1 else 1)
+    return slopes * (1 / slopes.numel() if c.reduction == 1 else 1) * c.grad_output
 
 
 def _huber(c: Call, delta: float) -> Tensor:
@@ -252,6 +278,12 @@ _for("smooth_l1_loss_backward")(
         c, ((c.self - c.target) / c.beta).clamp(-1, 1) if c.beta else (c.self - c.target).sign()
     )
 )
+
+
+@_for("binary_cross_entropy_backward")
+def _cross_entropy_gradient(c: Call) -> Any:
+    slopes = (c.self - c.target) / ((1 - c.self) * c.self).clamp_min(1e-12)
+    return _spread(c, slopes if c.weight is None else slopes * c.weight)
 
 
 @_for("nll_loss_forward nll_loss2d_forward")

@@ -1,30 +1,24 @@
 """Running a PyTorch function once, and recording its operators as a graph."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
+from torch.autograd.graph import get_gradient_edge
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
-from clvet.reference.bounded import NoRule
-from clvet.reference.traced.decompositions import Call, decomposed
-from clvet.reference.traced.graph import Graph, Step, Value
-from clvet.reference.traced.memory import Memory
+from clvet.reference.traced.graph import Graph
 from clvet.reference.traced.patterns import with_units
-from clvet.reference.traced.rules import RULES
-from clvet.reference.traced.tensors import Tensor, numpy_dtype, value_like
+from clvet.reference.traced.recording import DATA_AS_NUMBER, Recorder
+from clvet.reference.traced.tensors import Tensor
 
-_PLACEMENT = {"device", "layout", "memory_format", "non_blocking", "pin_memory"}
-"""Arguments that have no effect on values."""
-_ESCAPES = {
-    *("numpy", "tolist", "data_ptr", "untyped_storage", "storage", "apply_", "map_", "map2_"),
-    *("__array__", "__dlpack__"),
-}
+_SHARING = {"numpy", "data_ptr", "untyped_storage", "storage", "apply_", "map_", "__array__", "__dlpack__"}
+"""Methods through which a tensor's memory may be read and written with no operator."""
+_NUMBERS = {"item", "__bool__", "__complex__", "__float__", "__index__", "__int__"}
+_CONSTRUCTORS = {"tensor", "as_tensor", "asarray", "new_tensor"}
 _FUSED_ON_DEVICES = {"gru", "gru_cell", "lstm", "lstm_cell", "rms_norm", "rnn_relu", "rnn_tanh"}
 """PyTorch writes these out in plain operators only on a CPU."""
 
@@ -39,7 +33,7 @@ def trace(
     copies = {name: x.detach().clone().requires_grad_(x.requires_grad) for name, x in inputs.items()}
     # The function may change the shape of a copy, but not that of this alias.
     aliases = {name: x.detach() for name, x in copies.items()}
-    recorder = _Recorder(aliases)
+    recorder = Recorder(aliases)
     try:
         with _plain_back_ends(), _Watcher(recorder), recorder:
             results = function(copies)
@@ -56,7 +50,7 @@ def trace(
 
 
 @contextmanager
-def _plain_back_ends() -> Any:
+def _plain_back_ends() -> Iterator[None]:
     """Without the libraries whose fused operators differ from device to device."""
     with torch.backends.cudnn.flags(enabled=False), sdpa_kernel(SDPBackend.MATH):
         yield
@@ -65,14 +59,20 @@ def _plain_back_ends() -> Any:
 class _Watcher(TorchFunctionMode):  # type: ignore[misc]
     """Sees the calls of PyTorch's Python functions, some of which never reach an operator."""
 
-    def __init__(self, recorder: "_Recorder") -> None:
+    def __init__(self, recorder: Recorder) -> None:
         super().__init__()
         self._recorder = recorder
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
-        if name in _ESCAPES and not self._recorder.is_busy:
-            self._recorder.refuse(f"Tensor.{name} takes data out of PyTorch, where it cannot be followed")
+        if not self._recorder.is_busy:
+            self._refuse_escapes(name, [*args, *kwargs.values()])
+        if func is torch.autograd.grad:
+            # This mode is off within a call that it sees, unless that has no tensors to be seen by. It must
+            # stay on, for the backward passes of custom functions.
+            outputs, inputs = tree_map_only(torch.Tensor, get_gradient_edge, args)
+            with self:
+                return func(outputs, inputs, **kwargs)
         if name == "scaled_dot_product_attention":
             # The function may have chosen a back end itself.
             with _plain_back_ends():
@@ -84,150 +84,12 @@ class _Watcher(TorchFunctionMode):  # type: ignore[misc]
         with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
             return tree_map_only(torch.Tensor, lambda x: x.to(device), func(*args, **kwargs))
 
-
-class _Recorder(TorchDispatchMode):  # type: ignore[misc]
-    """Runs each operator as it is, for its shapes and errors, and then records it or its decomposition."""
-
-    def __init__(self, inputs: Mapping[str, Tensor]) -> None:
-        super().__init__()
-        self.steps: list[Step] = []
-        self.memory = Memory(self._add_step)
-        self.inputs = {name: value_like(x) for name, x in inputs.items()}
-        self.refusal: NoRule | None = None
-        self._varying = set(self.inputs.values())
-        """The values that depend on an input."""
-        self._running: list[Any] = []
-        """The operator that the function called, and those of the decompositions under way."""
-        for name, x in inputs.items():
-            self.memory.bind(x, self.inputs[name])
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        # Skipping it imports it, which takes as long as importing torch.
-        return False
-
-    @property
-    def is_busy(self) -> bool:
-        return bool(self._running)
-
-    def refuse(self, reason: str) -> NoReturn:
-        self.refusal = self.refusal or NoRule(f"{_user_line()}: {reason}")
-        raise self.refusal
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func.namespace in ("prim", "profiler"):
-            return func(*args, **kwargs or {})
-        self._running.append(func)
-        try:
-            return self._run(func, args, kwargs or {})
-        except NoRule as error:
-            self.refuse(str(error))
-        finally:
-            self._running.pop()
-
-    def _run(self, func: Any, args: Any, kwargs: Any) -> Any:
-        # An operator that is defined by others reaches this mode where autograd is off.
-        if torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), "CompositeImplicitAutograd"):
-            with self:
-                return func.decompose(*args, **kwargs)
-        schema = func._schema.arguments
-        given = {a.name: a.default_value for a in schema} | kwargs
-        given |= dict(zip((a.name for a in schema), args, strict=False))
-        written = [a.name for a in schema if a.alias_info and a.alias_info.is_write]
-        values = tree_map_only(torch.Tensor, self.memory.read, given)
-        if not self._is_fixed(func, values):
-            return func(*args, **kwargs)
-        # Batch norm changes its running statistics, though its schema does not say so.
-        for x in tree_leaves([given.get(name) for name in (*written, "running_mean", "running_var")]):
-            if isinstance(x, torch.Tensor):
-                self.memory.before_write(x)
-        result = func(*args, **kwargs)
-        if torch.Tag.inplace_view in func.tags:
-            return result
-        outs = [a.name for a in schema if a.is_out]
-        tensors = tree_leaves(result, lambda x: x is None)
-        arguments = {name: x for name, x in given.items() if name not in (*outs, *_PLACEMENT)}
-        results = self._record(func, Call(tensors, self._emit, **arguments))
-        for tensor, value in zip(tensors, results, strict=False):
-            if tensor is not None and value is not None:
-                (self.memory.write if written else self.memory.bind)(tensor, value)
-        return result
-
-    def _is_fixed(self, func: Any, values: Mapping[str, Any]) -> bool:
-        """Whether the operator gives tensors to record, rather than a number that no input has a say in."""
-        name, tags = func.overloadpacket.__name__, func.tags
-        if torch.Tag.nondeterministic_seeded in tags:
-            hint = "; .eval() removes dropout" if "dropout" in name or "bernoulli" in name else ""
-            raise NoRule(f"{name} is random, so no result is the right one{hint}")
-        read = [x for x in tree_leaves(values) if isinstance(x, Value) and x in self._varying]
-        if torch.Tag.data_dependent_output in tags:
-            if read:
-                name = name.replace("_local_scalar_dense", "item(), bool() or float()")
-                raise NoRule(f"{name} turns data into a Python value, on which control flow may depend")
-            return False
-        if name == "index":
-            read = [x for x in values["indices"] if x in self._varying and x.dtype.itemsize == 1]
-        if torch.Tag.dynamic_output_shape in tags and read:
-            name = "boolean indexing" if name == "index" else name
-            raise NoRule(f"{name} gives a shape that depends on data; torch.where does not")
-        return True
-
-    def _record(self, func: Any, call: Call) -> list[Value | None]:
-        # In-place operators end in an underscore, and differ only in where the result goes.
-        name = func.overloadpacket.__name__
-        name = name.strip("_").removeprefix("i") if name.startswith("__i") else name.rstrip("_")
-        with self:
-            parts = decomposed(func, name, call, fallback=False)
-        if parts is NotImplemented and func.namespace == "aten" and name in RULES:
-            arguments = RULES[name].bound(call.arguments)
-            if arguments is not None:
-                return self._step(name, arguments, call.results)
-        if parts is NotImplemented and func.is_view:
-            # `Memory` finds the elements of any view.
-            return []
-        if parts is NotImplemented and func not in self._running[:-1]:
-            with self:
-                parts = decomposed(func, name, call, fallback=True)
-        if parts is NotImplemented:
-            raise NoRule(f"{self._running[0]} has no rule")
-        with self:
-            parts = [
-                None if x is None or like is None else _as(x, like)
-                for x, like in zip(tree_leaves(parts, lambda x: x is None), call.results, strict=False)
-            ]
-        return [None if x is None else self.memory.read(x) for x in parts]
-
-    def _emit(self, op: str, /, *likes: Tensor, **arguments: Any) -> Any:
-        with torch.utils._python_dispatch._pop_mode_temporarily():
-            tensors = [torch.empty(x.shape, dtype=x.dtype, device=x.device) for x in likes]
-            for tensor, value in zip(tensors, self._step(op, arguments, tensors), strict=True):
-                self.memory.bind(tensor.zero_(), value)
-        return tensors if len(tensors) > 1 else tensors[0]
-
-    def _step(self, op: str, arguments: Mapping[str, Any], likes: list[Tensor]) -> list[Any]:
-        def plain(x: Any) -> Any:
-            if isinstance(x, torch.Tensor):
-                return self.memory.read(x)
-            return numpy_dtype(x) if isinstance(x, torch.dtype) else x
-
-        results = [None if x is None else value_like(x) for x in likes]
-        self._add_step(op, tree_map(plain, arguments), tuple(results))
-        return results
-
-    def _add_step(self, op: str, arguments: Mapping[str, Any], results: tuple[Value | None, ...]) -> None:
-        step = Step(op, arguments, results, _user_line())
-        self.steps.append(step)
-        if not self._varying.isdisjoint(step.reads()):
-            self._varying.update(filter(None, results))
-
-
-def _as(x: Tensor, like: Tensor) -> Tensor:
-    x = x if x.dtype == like.dtype else x.to(like.dtype)
-    return x if x.shape == like.shape else x.reshape(like.shape)
-
-
-def _user_line() -> str:
-    frame = inspect.currentframe()
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("clvet", "contextlib", "torch"):
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else "the reference"
+    def _refuse_escapes(self, name: str, args: list[Any]) -> None:
+        """What no input has a say in may be copied out."""
+        varies, refuse = self._recorder.varies, self._recorder.refuse
+        if name in _SHARING or (name == "tolist" and varies(args)):
+            refuse(f"Tensor.{name} takes data out of PyTorch, where it cannot be followed")
+        if name in _NUMBERS and varies(args):
+            refuse(f"{name.strip('_')}() {DATA_AS_NUMBER}")
+        if name in _CONSTRUCTORS and varies([x for x in args if isinstance(x, list | tuple)]):
+            refuse(f"torch.{name} copies a list of tensors as plain numbers; use torch.stack")

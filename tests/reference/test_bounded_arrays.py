@@ -71,7 +71,7 @@ def test_numpy_code_runs_unchanged(code):
         ("x.sum(dtype=np.float16)", "declare the accumulator"),
         ("x.astype(np.complex64)", "cast to complex64"),
         ("(x / 3 * 3 > x).astype(np.int32) & 15", "bitwise_and on booleans and exact integers only"),
-        ("np.dot(x, x.mT)", "dot only"),
+        ("np.einsum(x, [0, 1, 2])", "einsum only"),
         ("np.pad(x, 1, 'mean')", "pad only"),
         ("x.ravel(order='K')", "ravel with out or order A or K"),
         ("x[x / 3 * 3 > x]", "index that rounding may change"),

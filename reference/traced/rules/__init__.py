@@ -8,6 +8,8 @@ from clvet.reference.traced.rules import (  # noqa: F401
     pointwise,
     products,
     reductions,
+    resampling,
+    softmax,
     windows,
 )
 from clvet.reference.traced.rules.table import RULES

@@ -6,15 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from clvet.reference.bounded import either, elu, gelu, gelu_tanh, hardswish, mish, sigmoid, silu, softplus
+from clvet.reference.bounded import (
+    either,
+    elu,
+    erf,
+    gelu,
+    gelu_tanh,
+    hardswish,
+    mish,
+    sigmoid,
+    silu,
+    softplus,
+)
 from clvet.reference.bounded.activations import gelu_gate, gelu_tanh_gate, hardsigmoid, mish_gate
-from clvet.reference.bounded.units import loosened
-from clvet.reference.traced.rules.table import pointwise, rule, scaled
+from clvet.reference.bounded.units import finished, loosened
+from clvet.reference.traced.rules.table import pointwise, rule, scaled, stepwise
 
 activation = partial(rule, pointwise=True)
 
 activation("relu")(lambda self: np.maximum(self, 0))
 activation("sigmoid")(lambda self: sigmoid(self))
+# Kernels write these two by formulas that cancel near 0. That also admits the GELUs and mish written out.
+activation("tanh")(lambda self: either(np.tanh(self), lambda: 2 * sigmoid(2 * finished(self)) - 1))
+activation("erf")(lambda self: _erf(self))
+activation("erfc")(lambda self: 1 - _erf(self))
 activation("silu")(lambda self: silu(self))
 activation("mish")(lambda self: mish(self))
 activation("hardswish")(lambda self: hardswish(self))
@@ -25,6 +40,10 @@ activation("_prelu_kernel")(lambda self, weight: _leaky(self, weight))
 pointwise("leaky_relu")(lambda self, negative_slope: _leaky(self, negative_slope))
 pointwise("hardtanh")(lambda self, min_val, max_val: np.clip(self, min_val, max_val))
 pointwise("threshold")(lambda self, threshold, value: np.where(self <= threshold, value, self))
+
+
+def _erf(x: Any) -> Any:
+    return either(erf(x), lambda: 2 * gelu_gate(math.sqrt(2) * finished(x)) - 1)
 
 
 def _leaky(x: Any, slope: Any) -> Any:
@@ -48,12 +67,19 @@ def _softplus(self: Any, beta: float, threshold: float) -> Any:
     return np.where((x > threshold) & (threshold < 17), self, smooth)
 
 
-activation("sigmoid_backward")(lambda grad_output, output: grad_output * ((1 - output) * output))
-activation("tanh_backward")(lambda grad_output, output: grad_output * (1 - output * output))
-activation("log_sigmoid_backward")(lambda grad_output, self, buffer: grad_output * sigmoid(-self))
+activation("sigmoid_backward")(stepwise(lambda grad_output, output: grad_output * ((1 - output) * output)))
+activation("tanh_backward")(stepwise(lambda grad_output, output: grad_output * (1 - output * output)))
+activation("log_sigmoid_backward")(stepwise(lambda grad_output, self, buffer: grad_output * sigmoid(-self)))
 activation("hardsigmoid_backward")(lambda grad_output, self: np.where(abs(self) < 3, grad_output / 6, 0))
 pointwise("threshold_backward")(
     lambda grad_output, self, threshold: np.where(self <= threshold, 0, grad_output)
+)
+
+
+pointwise("hardshrink_backward softshrink_backward")(
+    lambda self, lambd, grad_out=None, grad_output=None: np.where(
+        abs(self) <= lambd, 0, grad_output if grad_out is None else grad_out
+    )
 )
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from clvet.compute.dtypes import Array
 from clvet.compute.precision import Precision
 from clvet.reference.bounded import Bounded, NoRule, bounded, either
-from clvet.reference.bounded.indexing import added_at, put_at
+from clvet.reference.bounded.indexing import put_at
 from clvet.reference.bounded.moving import unwritten
-from clvet.reference.traced.rules.table import rule, scaled
+from clvet.reference.traced.rules.table import accumulated, rule, scaled
 
 rule("view")(lambda self, size: self.reshape(size))
 rule("expand")(lambda self, size: np.broadcast_to(self, size))
@@ -26,7 +26,7 @@ rule("triu")(lambda self, diagonal: np.triu(self, diagonal))
 rule("index")(lambda self, indices: self[_index(indices)])
 rule("index_select")(lambda self, dim, index: self[_along(self, dim, index.reshape(-1))])
 rule("gather")(lambda self, dim, index, sparse_grad: self[_grid(dim, index)])
-rule("scatter_add")(lambda self, dim, index, src: added_at(self, _grid(dim, index), _cut(src, index)))
+rule("scatter_add")(lambda self, dim, index, src: accumulated(self, _grid(dim, index), _cut(src, index)))
 rule("index_copy")(lambda self, dim, index, source: put_at(self, _along(self, dim, index), source))
 rule("index_fill")(lambda self, dim, index, value: put_at(self, _along(self, dim, index), value))
 rule("as_strided")(lambda self, size, stride, storage_offset: self[_addresses(size, stride, storage_offset)])
@@ -66,14 +66,14 @@ def _write(
 def _scatter(self: Any, dim: int, index: Any, src: Any = None, value: Any = None, reduce: Any = None) -> Any:
     if reduce not in (None, "add"):
         raise NoRule(f"reduce={reduce!r} has no rule")
-    return (added_at if reduce else put_at)(
+    return (accumulated if reduce else put_at)(
         self, _grid(dim, index), value if src is None else _cut(src, index)
     )
 
 
 @rule("index_add")
 def _index_add(self: Bounded, dim: int, index: Bounded, source: Bounded, alpha: float) -> Any:
-    return added_at(self, _along(self, dim, index.reshape(-1)), scaled(source, alpha))
+    return accumulated(self, _along(self, dim, index.reshape(-1)), scaled(source, alpha))
 
 
 @rule("index_put")
@@ -82,7 +82,7 @@ def _index_put(self: Bounded, indices: Sequence[Any], values: Bounded, accumulat
     if last is not None and last.dtype == bool and all(x is None for x in before) and values.size == 1:
         mask = last.reshape(*last.shape, *(1,) * (self.ndim - last.ndim - len(before)))
         return np.where(mask, self + values.reshape(()) if accumulate else values.reshape(()), self)
-    return (added_at if accumulate else put_at)(self, _index(indices), values)
+    return (accumulated if accumulate else put_at)(self, _index(indices), values)
 
 
 def _along(x: Bounded, dim: int, index: Any) -> tuple[Any, ...]:

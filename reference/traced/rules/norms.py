@@ -5,17 +5,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from clvet.reference.bounded import Bounded, either, rsqrt, standardize
-from clvet.reference.bounded.casts import with_folded_scale
+from clvet.reference.bounded.casts import folded, is_narrow, stored_as
 from clvet.reference.bounded.moments import moments
 from clvet.reference.bounded.units import finished, loosened
 from clvet.reference.traced.rules.table import rule
 
 
 @rule("normalize")
-def _normalize(self: Any, dim: Sequence[int], eps: float, weight: Any, bias: Any, centre: bool) -> Any:
-    """Also gives the mean and the reciprocal deviation, which the gradients read."""
+def _normalize(
+    self: Any, dim: Sequence[int], eps: float, weight: Any, bias: Any, centre: bool, dtype: Any = None
+) -> Any:
+    """Also gives the mean and the reciprocal deviation, which may be stored as `dtype` before their use."""
     mean, variance = moments(self, tuple(dim), centre)
-    return standardize(self, mean, variance, eps, weight, bias), mean, rsqrt(variance + eps)
+    result, rstd = standardize(self, mean, variance, eps, weight, bias), rsqrt(variance + eps)
+    if is_narrow(dtype):
+        stored = stored_as(mean, dtype), stored_as(rstd, dtype) ** -2
+        result = either(result, lambda: standardize(self, *stored, 0, weight, bias))
+    return result, mean, rstd
 
 
 @rule("standardize", pointwise=True)
@@ -26,7 +32,7 @@ def _standardize(self: Bounded, mean: Any, variance: Any, eps: float, weight: An
     # The scale may be folded into the weights of the sum before it, and the shift into its bias.
     scale = loosened(rsqrt(variance + eps) * (1 if weight is None else weight), 2)
     shift = (0 if bias is None else bias) - mean * scale
-    return either(result, lambda: with_folded_scale(self, scale, shift))
+    return either(result, lambda: folded(self * scale + shift, self.dtype))
 
 
 def _correlation(grad: Any, x: Any, mean: Any, dim: tuple[int, ...]) -> Any:

@@ -1,4 +1,4 @@
-"""Reductions, scans and sorts along axes, and softmax."""
+"""Reductions, scans and sorts along axes."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from clvet.reference.bounded import Bounded, either, log_softmax, logsumexp, softmax, variance
+from clvet.reference.bounded import Bounded, either, variance
 from clvet.reference.bounded.casts import is_narrow, stored_as
 from clvet.reference.bounded.derived import vector_norm
 from clvet.reference.bounded.sorting import argsort
+from clvet.reference.bounded.units import finished
 from clvet.reference.traced.rules.table import rule
 
 Dims = int | Sequence[int] | None
@@ -28,7 +29,9 @@ def _cast(x: Bounded, dtype: Any) -> Bounded:
 
 def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
     def reduce(self: Bounded, dim: Dims = None, keepdim: bool = False, dtype: Any = None) -> Any:
-        return function(_cast(self, dtype), axes(self, dim), keepdims=keepdim)
+        result = function(_cast(self, dtype), axes(self, dim), keepdims=keepdim)
+        # A later scale would count as folded into narrow weights, which this sum does not have.
+        return finished(result) if is_narrow(self.dtype) and result.terms else result
 
     return reduce
 
@@ -60,14 +63,6 @@ rule("cumsum")(_scan(np.cumsum))
 rule("cumprod")(_scan(np.cumprod))
 
 
-def _prefixes(x: Any, dim: int) -> Any:
-    """With a new last axis that holds the elements up to each one along `dim`, nearest first, then -inf."""
-    n = x.shape[dim]
-    back = np.arange(n)[:, None] - np.arange(n)
-    lines = np.where(back >= 0, np.moveaxis(x, dim, -1)[..., back], -np.inf)
-    return np.moveaxis(lines, -2, dim % x.ndim)
-
-
 @rule("cummax")
 def _running_maximum(self: Bounded, dim: int) -> Any:
     """The index is that of the last maximum so far."""
@@ -80,9 +75,6 @@ def _running_maximum(self: Bounded, dim: int) -> Any:
 def _running_minimum(self: Bounded, dim: int) -> Any:
     most, index = _running_maximum(-self, dim)
     return -most, index
-
-
-rule("logcumsumexp _logcumsumexp")(lambda self, dim: logsumexp(_prefixes(self, dim)))
 
 
 @rule("var")
@@ -123,40 +115,3 @@ def _top(self: Bounded, k: int, dim: int, largest: bool, sorted: bool) -> Any:
         return tuple(results)
     # In any order, each place may hold any of them.
     return tuple(either(x, *(partial(np.roll, x, i, dim) for i in range(1, k))) for x in results)
-
-
-rule("_softmax")(lambda self, dim, half_to_float: softmax(self, axes(self, dim)))
-rule("_log_softmax")(lambda self, dim, half_to_float: log_softmax(self, axes(self, dim)))
-
-
-@rule("_safe_softmax")
-def _safe_softmax(self: Bounded, dim: int) -> Any:
-    return np.where(np.all(self == -np.inf, dim, keepdims=True), 0, softmax(self, dim))
-
-
-@rule("logsumexp")
-def _logsumexp(self: Any, dim: Dims, keepdim: bool) -> Any:
-    along = axes(self, dim)
-    stored: Callable[[Any], Any] = partial(stored_as, dtype=self.dtype)
-    result = logsumexp(self, along, keepdims=True)
-    if is_narrow(self.dtype):
-        # PyTorch takes it in steps, and rounds each.
-        most = np.nan_to_num(self.max(along, keepdims=True), posinf=0, neginf=0)
-        total = stored(np.exp(stored(self - most))).sum(along, keepdims=True)
-        result = either(result, lambda: stored(np.log(stored(total))) + most)
-    return result if keepdim else np.squeeze(result, along)
-
-
-@rule("_softmax_backward_data")
-def _softmax_gradient(grad_output: Any, output: Any, dim: int, input_dtype: Any, total: Any = None) -> Any:
-    """`total` is the sum of the products in another form."""
-    # On a GPU, PyTorch stores the products.
-    products = stored_as(grad_output * output, output.dtype)
-    summed = products.sum(dim, keepdims=True)
-    summed = summed if total is None else either(summed, lambda: total)
-    return either(output * (grad_output - summed), lambda: products - output * summed)
-
-
-@rule("_log_softmax_backward_data")
-def _log_softmax_gradient(grad_output: Any, output: Any, dim: int, input_dtype: Any) -> Any:
-    return grad_output - np.exp(output) * grad_output.sum(dim, keepdims=True)

@@ -9,11 +9,10 @@ import numpy as np
 
 from clvet.compute.dtypes import Array
 from clvet.reference.bounded import Bounded, bounded
-from clvet.reference.bounded.indexing import added_at
 from clvet.reference.bounded.reductions import is_first_maximum
 from clvet.reference.bounded.units import finished, loosened
 from clvet.reference.ops.conv import positions
-from clvet.reference.traced.rules.table import rule
+from clvet.reference.traced.rules.table import accumulated, rule
 
 Sizes = Sequence[int]
 
@@ -38,11 +37,11 @@ class _Windows(NamedTuple):
         flat = finished(x).reshape(*x.shape[: -len(self.extents)], math.prod(self.extents))
         return np.pad(flat, [(0, 0)] * (flat.ndim - 1) + [(0, 1)], constant_values=outside)[..., self.places]
 
-    def scattered(self, terms: Any) -> Any:
+    def scattered(self, terms: Any, dtype: Any) -> Any:
         """The gradient of `gathered`."""
         planes = terms.shape[: -self.places.ndim]
-        zeros = bounded(np.zeros((*planes, math.prod(self.extents) + 1), np.float32), terms.precision)
-        return added_at(zeros, (..., self.places), terms)[..., :-1].reshape(*planes, *self.extents)
+        zeros = bounded(np.zeros((*planes, math.prod(self.extents) + 1), dtype), terms.precision)
+        return accumulated(zeros, (..., self.places), terms)[..., :-1].reshape(*planes, *self.extents)
 
 
 def _outer(combine: np.ufunc, parts: Sequence[Any]) -> Any:
@@ -82,7 +81,7 @@ def _maximum(x: Bounded, extents: Sizes, taps: Sequence[Array], grad: Any = None
     values = windows.gathered(x, -np.inf)
     wins = is_first_maximum(values)
     if grad is not None:
-        return windows.scattered(np.where(wins, finished(grad)[..., None], 0))
+        return windows.scattered(np.where(wins, finished(grad)[..., None], 0), x.dtype)
     index = np.where(wins, windows.places, -1).max(-1)
     least = np.where(wins.interval.high > 0, windows.places, size).min(-1)
     return values.max(-1), np.maximum(index, least)
@@ -94,7 +93,7 @@ def _average(x: Bounded, extents: Sizes, taps: Sequence[Array], divisor: Any, gr
     total = (windows.gathered(x).sum(-1) if grad is None else finished(grad)) / divisor
     # A division may follow each axis.
     total = loosened(total, 6 * (len(extents) - 1) * (np.frexp(divisor)[0] != 0.5))
-    return total if grad is None else windows.scattered(total[..., None])
+    return total if grad is None else windows.scattered(total[..., None], x.dtype)
 
 
 def _pooling(rank: int) -> None:
@@ -157,7 +156,7 @@ def _padding(mode: Any) -> Callable[..., Any]:
         return (
             windows.gathered(self)[..., 0]
             if grad_output is None
-            else windows.scattered(grad_output[..., None])
+            else windows.scattered(grad_output[..., None], self.dtype)
         )
 
     return pad
