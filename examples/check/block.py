@@ -1,0 +1,25 @@
+"""A problem in KernelBench's format: linear, residual, layer norm and GELU."""
+
+import torch
+from torch import nn
+
+batch = 32
+features = 256
+
+
+class Model(nn.Module):
+    def __init__(self, features):
+        super().__init__()
+        self.linear = nn.Linear(features, features)
+        self.norm = nn.LayerNorm(features)
+
+    def forward(self, x, residual):
+        return nn.functional.gelu(self.norm(self.linear(x) + residual))
+
+
+def get_inputs():
+    return [torch.randn(batch, features), torch.randn(batch, features)]
+
+
+def get_init_inputs():
+    return [features]
