@@ -77,7 +77,7 @@ def test_what_the_plain_interpreter_gets_wrong(anywhere, which):
     with anywhere():
         x = torch.tensor(given, dtype=torch.float32).cuda()
         y = torch.empty(4, device="cuda")
-        assert x.is_cuda
+        assert (x.is_cuda, y.device.type) == (True, "cuda")
         with torch.cuda.device(x.device):
             quirk[(1,)](x, y, 3, 65537.0, True, which, num_warps=1)
     assert y.tolist() == right
@@ -112,9 +112,9 @@ def copy(src, dst, BLOCK: tl.constexpr, BESSEL: tl.constexpr = False):
 @pytest.mark.parametrize(
     ("launch", "error", "message"),
     [
-        (lambda x: copy[(1,)](x, x, 3), ValueError, "power of 2"),
-        (lambda x: copy[(1,)](x, torch.ones(3), 4), IndexError, "writes outside"),
-        (lambda x: copy[(1,)](torch.ones(3), x, 4), IndexError, "reads outside"),
+        (lambda x: copy[(1,)](x, x, 3), RuntimeError, "power of 2"),
+        (lambda x: copy[(1,)](x, torch.ones(3), 4), RuntimeError, "writes outside"),
+        (lambda x: copy[(1,)](torch.ones(3), x, 4), RuntimeError, "reads outside"),
         (lambda x: copy[(1,)](x, x, 4, True), Skip, "libdevice.j0"),
         (lambda x: copy[(10_000,)](x, x, 4), Skip, "too slow"),
     ],
