@@ -14,7 +14,7 @@ from clvet.validation.checking.attempts import Attempt, Attempts
 from clvet.validation.checking.explaining import ignored_parameters, precision_fitting, shrunk
 from clvet.validation.checking.judging import WIDEST
 from clvet.validation.diagnosis.wording import written
-from clvet.validation.verdict import UNJUDGED, Outcome, Verdict
+from clvet.validation.verdict import BAD, UNJUDGED, Outcome, Verdict
 
 SIZES = ("given", "varied", "both")
 EXTREME = "non-finite or extreme data"
@@ -106,7 +106,7 @@ class Checker:
         return [attempt for attempt in self.done if attempt.is_bad and not attempt.is_extreme]
 
     def _explain(self) -> None:
-        failures = self._failures() or [one for one in self.done if one.is_bad and self._options.strict]
+        failures = self._failures() or [one for one in self.done if self._final(one).status in BAD]
         if not failures:
             return
         fits = precision_fitting(self._attempts, failures, self._declaration)

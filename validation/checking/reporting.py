@@ -60,7 +60,7 @@ def _notes(checker: Checker, report: Report) -> Iterator[str]:
         yield f"{WARNING}the candidate is right neither at half nor at twice {sizes}, so that was not varied."
     if kept := sorted({name for attempt in done for name in attempt.kept}):
         yield f"{WARNING}only the initial values of {', '.join(kept[:8])} could be given to the candidate."
-    if updated := sorted(done and cases.references.at(done[-1].sizes).updated):
+    if updated := sorted(cases.references.at(done[-1].sizes).updated if done else ()):
         yield f"The buffers that the reference updates, such as {updated[-1]}, are not judged."
     if any(verdict.dst_dtype == "float64" for verdict in report.verdicts):
         yield "A float64 result is judged at float32's accuracy."
@@ -74,5 +74,5 @@ def _notes(checker: Checker, report: Report) -> Iterator[str]:
         (max(s.room for s in one.judged.sharpness.values()), one.fill) for one in done if one.is_telling
     ]:
         room, fill = min((pair for pair in rooms if pair[1] != "exact"), default=rooms[0])
-        sizes = len({tuple(attempt.sizes.values()) for attempt in done})
-        yield f"{plural(sizes, 'shape')} tried. The tightest bound is {room:.0e} of the output (fill {fill})."
+        shapes = len({tuple(attempt.sizes.values()) for attempt in done})
+        yield f"{plural(shapes, 'shape')} tried. The tightest bound is {room:.0e} of the output ({fill})."
