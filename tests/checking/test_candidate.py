@@ -1,6 +1,5 @@
 import ctypes
 import importlib.util
-import itertools
 import os
 import shutil
 import signal
@@ -170,8 +169,10 @@ def test_a_write_into_a_gap_is_found():
 
 
 def test_a_result_that_varies_comes_back_twice():
-    first, second = run(lambda x, count=itertools.count(): x + next(count)).results  # noqa: B008
-    assert (second["output"] == first["output"] + 1).all()
+    calls = []
+    first, second = run(lambda x: (x + len(calls), calls.append(0), LARGE + 1)).results
+    assert (second["output[0]"] == first["output[0]"] + 1).all()
+    assert second["output[2]"] is first["output[2]"]
 
 
 def test_new_data_comes_in_the_same_object_so_that_a_remembered_result_shows():

@@ -74,5 +74,6 @@ def test_a_right_kernel_passes(function, size):
 )
 def test_a_wrong_kernel_is_found(function, kind):
     with Candidate(function) as candidate:
-        outcome = candidate.run(Call({"x": torch.randn(1000, device="cuda")}))
-    assert kind in [finding.kind for finding in outcome.findings]
+        # A race can go well by chance.
+        outcomes = [candidate.run(Call({"x": torch.randn(1000, device="cuda")})) for _ in range(10)]
+    assert kind in [finding.kind for outcome in outcomes for finding in outcome.findings]
