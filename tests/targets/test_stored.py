@@ -250,3 +250,22 @@ def unary(x): return np.nan_to_num(np.exp(np.where(np.isfinite(x), x, 1)))"""
     finite = "PRECISION = {'values': 'finite'}"
     id, targets = "unary/kind:exp/shape:999/fill:special", (text, finite + text, f"{finite}{text} * 1.001")
     assert [verdict(load(x), id).status for x in targets] == ["failed", "passed", "failed"]
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+def test_a_c_function_gets_blocks_as_its_structs(load, tmp_path):
+    (tmp_path / "dot.c").write_text("""
+typedef struct { float scale; signed char codes[32]; } Block;
+void dot(const float *a, const Block *b, float *dst, int k) {
+    *dst = 0;
+    for (int i = 0; i < k; ++i) *dst += a[i] * (b[i / 32].scale * b[i / 32].codes[i % 32]);
+}""")
+    text = """
+from clvet.fixtures import CSource
+dot = CSource("dot.c").entry("dot")
+SUPPORTS = {"b_dtype": ["int8"], "b_quant": ["block32"]}
+STORED = {"b": Stored("k n -> n k/32 k%32", block=[("scale", "f4"), ("codes", "i1", 32)])}
+def matmul(a, b, out): dot(a, b, out, a.size)
+"""
+    id = "matmul/m:1/k:70/n:1/b_dtype:int8/b_quant:block32"
+    assert [verdict(load(x), id).status for x in (text, text.replace("f4", "f2"))] == ["passed", "failed"]
