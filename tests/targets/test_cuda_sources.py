@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from plain_kernels import has_gpu
 
 from clvet.compute.errors import ArgumentError, DeviceError, NoDevice
 from clvet.fixtures import Case, Crashed, CudaSource, load_target, run_case
@@ -34,13 +35,6 @@ RACE = """\
 =========     and Read access at relu(float *)+0xa0 in relu.cu:9 [16 hazards]
 =========\x20
 """
-
-
-def has_gpu():
-    try:
-        return bool(shutil.which("nvcc") and gpu.open_gpu(0))
-    except NoDevice:
-        return False
 
 
 @pytest.fixture

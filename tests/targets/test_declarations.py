@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clvet.fixtures.targets.native.declarations import Declarations
+from clvet.fixtures.targets.native.declarations import Declarations, with_plain_macros
 
 PRELUDE = """
 #define REAL double
@@ -68,7 +68,7 @@ HEADS = ["void", "static inline void", "API void", "__attribute__((noinline)) vo
 def test_parameters_are_read_however_they_are_laid_out(forms, gap, neighbour, head):
     listed = f",{gap}".join(f"{before}{gap}p{index}{after}" for index, (before, after) in enumerate(forms))
     text = f'{PRELUDE}{neighbour}\nextern "C" {{\n{head}{gap}f({listed}){gap}{{ {{ }} }}\n}}\nint g(void);'
-    (found,) = Declarations(text).named("f")
+    (found,) = Declarations(with_plain_macros(text)).named("f")
     assert found.result.base == "void"
     assert [p.name for p in found.parameters] == [f"p{index}" for index in range(len(forms))]
     types = [(p.dtype and p.dtype.name, p.lanes, p.pointers, p.is_const) for p in found.parameters]
@@ -96,6 +96,12 @@ def test_kernels_are_told_from_other_functions(head):
         ("g", False, "int"),
         ("f", True, "void"),
     ]
+
+
+def test_a_macro_is_expanded_unless_an_if_decides_it():
+    text = "#define DIMS int w, \\\n int h,\n#if A\n#define T half\n#else\n#define T float\n#endif\n"
+    (found,) = Declarations(with_plain_macros(text + "void f(DIMS T *x);")).named("f")
+    assert [(p.name, p.dtype) for p in found.parameters] == [("w", "i4"), ("h", "i4"), ("x", None)]
 
 
 def test_template_arguments_and_defaults_give_the_types():

@@ -18,6 +18,7 @@ __all__ = ["main"]
 COMMANDS = {
     "run": "run suites and case files, and report each case's verdict",
     "check": "check a kernel against the PyTorch code that it replaces",
+    "init": "write a first target file for a kernel, from its signature",
     "list": "print the cases that a run would take",
     "repro": "shrink one failing case, explain it, and write a regression test",
     "devices": "show each OpenCL device and whether it builds and runs a kernel",

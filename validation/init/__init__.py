@@ -1,0 +1,1 @@
+"""Writes a first target file from a kernel's signature."""
