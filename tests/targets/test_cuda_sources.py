@@ -172,6 +172,23 @@ def test_the_example_passes(device):
 
 
 @pytest.mark.usefixtures("on_gpu")
+@pytest.mark.skipif(not shutil.which("compute-sanitizer"), reason="needs compute-sanitizer")
+def test_the_sanitizer_logs_a_report_before_the_call_returns(tmp_path):
+    script = """if True:
+        import os, sys
+        from cuda.bindings import driver
+        driver.cuInit(0)
+        for _ in range(20):
+            size = os.path.getsize(sys.argv[1])
+            driver.cuDeviceGet(999)
+            print(os.path.getsize(sys.argv[1]) > size)
+    """
+    log = tmp_path / "log"
+    command = ["compute-sanitizer", f"--log-file={log}", sys.executable, "-c", script, log]
+    assert subprocess.run(command, capture_output=True, text=True).stdout.split() == ["True"] * 20
+
+
+@pytest.mark.usefixtures("on_gpu")
 def test_structs_shared_memory_and_host_functions(tmp_path):
     (tmp_path / "fill.cu").write_text(
         textwrap.dedent("""

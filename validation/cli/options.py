@@ -66,7 +66,7 @@ def add_target(parser: argparse.ArgumentParser, *, many_devices: bool = False) -
     parser.add_argument(
         "--device",
         action="append" if many_devices else "store",
-        help="cpu, gpu, an index from `clvet devices`, or part of a name"
+        help="cpu, gpu, an index from `clvet devices`, part of a name, or for CUDA memcheck or racecheck"
         + ("; repeat it to share the workers between devices" if many_devices else ""),
     )
     add_precision_and_seed(parser)

@@ -46,7 +46,7 @@ def call_of(draft: Draft) -> Call:
         sizes = [
             f"{groups} * {block}" for groups, block in zip(_groups(geometry), _block(geometry), strict=True)
         ]
-        sizes = [mark("the global size")] if None in geometry.block else sizes
+        sizes = [mark("the global size")] if None in (geometry.block or ()) else sizes
         call.launch = [_tuple(sizes, always=True), _tuple(_block(geometry), always=True)]
     return call
 

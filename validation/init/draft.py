@@ -84,7 +84,7 @@ class Draft:
             return {}
         limits = {"dtype": _type_of(first)}
         for operand, parameter in by_operand.items():
-            axis = "dst_dtype" if parameter is result else declared.type_axis.get(operand)
+            axis = "dst_dtype" if parameter is result else declared.type_axis.get(operand, "")
             if axis in self.operator.table and (parameter.dtype, parameter.base) != (first.dtype, first.base):
                 limits[axis] = _type_of(parameter)
         return limits

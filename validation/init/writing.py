@@ -28,6 +28,13 @@ def target_text(routine: Routine, operator: Operator, output: Path) -> str:
     used = _names([*call.arguments, *call.launch, *call.before])
     for name in reversed(definitions):
         used |= _names([definitions[name]]) if name in used else set()
+    if any(value.startswith("out.shape") for value in draft.values.values()):
+        # Such an option gives the output's extents, which the kernel is told.
+        used |= {
+            axis.name
+            for axis in operator.table.values()
+            if axis.per_axis and axis.default is REQUIRED and axis not in operator.declared.shape_axes
+        }
     limits = draft.limits(used)
     lines = [f"{name} = {text}" for name, text in definitions.items() if name in used] + call.before
     source = Path(os.path.relpath(routine.path.resolve(), output.resolve().parent))
