@@ -243,6 +243,14 @@ x, w = np.ones((4, 8), np.float32), np.ones((8, 6), np.float32)
 assert_correct(candidate, reference, x, w)
 with pytest.raises(AssertionError, match="outside the bound"):
     assert_correct(lambda x, w: candidate(x, w, 0), reference, x, w)
+
+def by_rows(x, w):
+    x, out = np.asarray(x, np.float64), np.zeros((len(x), w.shape[1]), np.float32)
+    for i in range(len(x)):
+        out[i] = x[i] @ w
+    return out
+
+assert_correct(np.matmul, by_rows, x, w, sizes="given")
 with pytest.raises(AssertionError, match="could not judge.*random"):
     assert_correct(candidate, lambda x, w: x @ w + np.random.rand(), x, w)
 with pytest.raises(AssertionError, match="could not judge.*fft.*<string>"):

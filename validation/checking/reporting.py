@@ -73,6 +73,6 @@ def _notes(checker: Checker, report: Report) -> Iterator[str]:
     if rooms := [
         (max(s.room for s in one.judged.sharpness.values()), one.fill) for one in done if one.is_telling
     ]:
-        room, fill = min((pair for pair in rooms if pair[1] != "exact"), default=rooms[0])
+        room, fill = min((pair for pair in rooms if pair[0]), default=rooms[0])
         shapes = len({tuple(attempt.sizes.values()) for attempt in done})
         yield f"{plural(shapes, 'shape')} tried. The tightest bound is {room:.0e} of the output ({fill})."
