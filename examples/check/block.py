@@ -1,4 +1,4 @@
-"""A problem in KernelBench's format: linear, residual, layer norm and GELU."""
+"""A problem in KernelBench's format: residual, layer norm, linear and GELU."""
 
 import torch
 from torch import nn
@@ -10,11 +10,11 @@ features = 256
 class Model(nn.Module):
     def __init__(self, features):
         super().__init__()
-        self.linear = nn.Linear(features, features)
         self.norm = nn.LayerNorm(features)
+        self.linear = nn.Linear(features, features)
 
     def forward(self, x, residual):
-        return nn.functional.gelu(self.norm(self.linear(x) + residual))
+        return nn.functional.gelu(self.linear(self.norm(x + residual)))
 
 
 def get_inputs():

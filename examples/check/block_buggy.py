@@ -11,12 +11,13 @@ from torch import nn
 class ModelNew(nn.Module):
     def __init__(self, features):
         super().__init__()
-        self.linear = nn.Linear(features, features)
         self.norm = nn.LayerNorm(features)
+        self.linear = nn.Linear(features, features)
 
     def forward(self, x, residual):
-        h = torch.addmm(residual + self.linear.bias, x, self.linear.weight.T)
+        h = x + residual
         mean = h.mean(-1, keepdim=True)
         variance = (h * h).mean(-1, keepdim=True) - mean * mean
-        y = (h - mean) * torch.rsqrt(variance + self.norm.eps) * self.norm.weight + self.norm.bias
+        h = (h - mean) * torch.rsqrt(variance + self.norm.eps) * self.norm.weight + self.norm.bias
+        y = torch.addmm(self.linear.bias, h, self.linear.weight.T)
         return 0.5 * y * (1 + torch.erf(y * 0.5**0.5))

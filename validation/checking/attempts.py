@@ -4,11 +4,11 @@ import time
 from dataclasses import dataclass, replace
 
 from clvet.compute.precision import Precision
-from clvet.fixtures import Crashed
+from clvet.fixtures import Crashed, Skip
 from clvet.fixtures.checking.candidate import Candidate, CandidateError, Setup
 from clvet.fixtures.checking.cases import Cases, Data
 from clvet.fixtures.checking.fills import EXTREME_FILLS
-from clvet.fixtures.checking.problem import Sizes
+from clvet.fixtures.checking.problem import Sizes, Unjudged
 from clvet.validation.checking.judging import Judged, judged
 from clvet.validation.verdict import BAD, Outcome, Verdict
 
@@ -54,7 +54,7 @@ class Attempts:
         self._prepared: tuple[Sizes, frozenset[str]] | None = None
 
     def run(self, sizes: Sizes, fill: str) -> Attempt:
-        """Raises `Unjudged` if the reference allows no verdict."""
+        """Raises `Unjudged` if the reference, or Triton's interpreter, allows no verdict."""
         id, start, kept = self.cases.id(sizes, fill), time.monotonic(), frozenset[str]()
         try:
             kept = self._prepare(sizes)
@@ -65,6 +65,10 @@ class Attempts:
                 (Outcome.SKIPPED, REFUSED + str(error)) if refuses else (Outcome.FAILED, str(error))
             )
             result = Judged(Verdict(id, status, reason))
+        except Skip as limit:
+            if sizes == self.cases.problem.sizes:
+                raise Unjudged(str(limit)) from None
+            result = Judged(Verdict(id, Outcome.SKIPPED, str(limit)))
         except Crashed as error:
             self._prepared, result = None, Judged(Verdict(id, Outcome.CRASHED, str(error)))
         verdict = replace(result.verdict, suite=self.cases.problem.name, seconds=time.monotonic() - start)
