@@ -14,16 +14,16 @@ def check(problem, solution, *words):
     return main(["check", str(EXAMPLES / f"{problem}.py"), str(EXAMPLES / f"{solution}.py"), *words])
 
 
-def test_the_buggy_block_passes_allclose_but_not_the_check(capsys):
+def test_the_buggy_block_passes_allclose_but_not_the_check():
     problem, solution = (import_file(EXAMPLES / name) for name in ("block.py", "block_buggy.py"))
     torch.manual_seed(0)
     right, wrong = problem.Model(256), solution.ModelNew(256)
     wrong.load_state_dict(right.state_dict())
     inputs = problem.get_inputs()
     assert torch.allclose(wrong(*inputs), right(*inputs), rtol=1e-4, atol=1e-4)
-    assert check("block", "block_buggy", "--sizes=given") == 1
-    assert "the given sizes fail, though not on the given data" in capsys.readouterr().out
-    assert check("block", "block_fixed", "--sizes=given") == 0
+    shifted = "--case=check/problem:block/batch:32/features:256/fill:shifted"
+    assert check("block", "block_buggy", shifted) == 1
+    assert check("block", "block_fixed", shifted) == 0
 
 
 def test_the_triton_solution_is_judged_on_the_cpu_unless_it_is_too_large(capsys):

@@ -127,6 +127,17 @@ def test_a_kernels_fault_fails_and_a_limit_of_the_interpreter_skips(launch, erro
         tl.arange(0, 4)
 
 
+def test_a_backward_pass_sees_a_gpu_too():
+    class Seen(torch.autograd.Function):
+        forward = staticmethod(lambda context, x: x + 0)
+        backward = staticmethod(lambda context, grad: grad * grad.is_cuda)
+
+    x = torch.ones(1, requires_grad=True)
+    with interpreted():
+        Seen.apply(x).backward()
+    assert x.grad == 1
+
+
 @pytest.mark.skipif(HAS_GPU, reason="needs a machine without a GPU")
 def test_host_code_that_asks_for_a_gpu_skips():
     with pytest.raises(Skip, match="host code"), interpreted():
