@@ -35,8 +35,10 @@ class ProgramCache:
         built = self._get(program)
         try:
             return cl.Kernel(built, entry)
-        except cl.Error:
+        except cl.Error as error:
             names = str(built.get_info(cl.program_info.KERNEL_NAMES)).replace(";", ", ")
+            if entry in names.split(", "):
+                raise BuildError(f"the driver built {entry}, but cannot load it: {error}") from None
             found = f"it has: {names or 'none'}"
             if not names and entry in program.text and (folder := driver_cache(self._handle)):
                 found += f". If it should, the driver's cache is damaged: delete {folder}"

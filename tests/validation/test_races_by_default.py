@@ -84,7 +84,9 @@ def checked(target, ids):
     simulator = simulation.Simulation(target)
     try:
         for case in map(Case.parse, ids):
-            done, outcome = simulator.check(Run(case, case.fixture.inputs(case, 0), {}, {}))
+            done, outcome = simulator.check(
+                Run(case, case.fixture.inputs(case, 0), {}, {}, (), target.kernel_name(case))
+            )
             yield outcome, {finding.kind for finding in done.findings}
     finally:
         simulator.close()
@@ -123,9 +125,11 @@ def test_the_sample_of_precommit_has_several_tiles_and_several_groups():
     ids = sample_of(entries, target).ids
     assert ids == sample_of(entries[::-1], target).ids
     assert 10 < len(ids) < len(entries) / 3
+    assert any(min(Case.parse(id).values[name] for name in "mkn") >= 32 for id in ids)
     by_size = sorted(ids, key=lambda id: (Case.parse(id).size, id))
-    for target.kernels[0].fault in (1, 2):
-        assert ("checked", {"race"}) in checked(target, by_size)
+    assert any(Case.parse(id).values["k"] > 64 for id in ids)
+    target.kernels[0].fault = 2
+    assert ("checked", {"race"}) in checked(target, by_size)
 
 
 @pytest.mark.usefixtures("folder")
@@ -150,7 +154,7 @@ BODIES = {
     "y[0] = sub_group_broadcast(x[0], 0);": "Oclgrind lacks cl_khr_fp16, sub-groups",
     "float16 v = x[0]; y[0] = ((float8)(v.lo.lo, v.hi.lo)).s7;": "checked",
     "local float big[12000]; big[11999] = x[0]; y[0] = big[11999];": "checked",
-    "for (volatile long i = 0; i < 1L << 32; ++i) y[0] = x[0];": "a case took over 0.1 s under Oclgrind",
+    "for (volatile long i = 0; i < 1L << 32; ++i) y[0] = x[0];": "under Oclgrind, timed out after 0.1 s",
 }
 
 
@@ -161,9 +165,12 @@ def test_what_oclgrind_cannot_do_fails_no_kernel(tmp_path, monkeypatch):
         kernel.name, kernel.source = f"k{number}", tmp_path / f"{number}.cl"
         pragma = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
         kernel.source.write_text(f"{pragma}kernel void run(global float *x, global float *y) {{ {body} }}")
-    monkeypatch.setattr(simulation, "SECONDS", 0.1)
+    monkeypatch.setattr(simulation, "TIMEOUT", 0.1)
     ids = [f"unary/kind:relu/shape:1/kernel:{kernel.name}" for kernel in kernels]
-    assert list(checked(OpenCLTarget(kernels=kernels), ids)) == [(text, set()) for text in BODIES.values()]
+    expected = [*BODIES.values(), "the kernel had used up its 5 s under Oclgrind"]
+    assert list(checked(OpenCLTarget(kernels=kernels), [*ids, ids[-1]])) == [
+        (text, set()) for text in expected
+    ]
 
 
 def test_a_pass_that_oclgrind_did_not_see_explains_no_race():

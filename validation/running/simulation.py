@@ -1,15 +1,22 @@
 """Runs a case of a user's kernel again under Oclgrind, for the races and stray accesses that devices hide."""
 
+import time
+from collections import defaultdict
 from dataclasses import replace
 
 from clvet.fixtures import Finding, OclgrindTarget, OpenCLTarget, Run
 from clvet.fixtures.targets.isolation import IsolatedTarget, Sandbox
 from clvet.fixtures.targets.isolation.deadline import TimedOut
 from clvet.fixtures.targets.oclgrind_log import DEFINITE
+from clvet.validation.selection.sample import TILES, breadth
 from clvet.validation.verdict import SIMULATED
 
-SECONDS = 15.0
-"""For one case. After one that outlasts them, a kernel gets no more."""
+SECONDS = 5.0
+"""The processor time after which a kernel starts no more cases. No estimate knows how large its tiles are.
+
+Its thin cases and its broad ones have so much each, lest the many thin ones leave nothing for the few broad.
+"""
+TIMEOUT = 10.0
 
 _SETTINGS = {
     # That check reports right code, and crashes on some.
@@ -29,8 +36,8 @@ class Simulation:
     def __init__(self, target: OpenCLTarget) -> None:
         self._sandbox = Sandbox(_SETTINGS, quiet=True)
         simulated = OclgrindTarget(target.kernels, name=target.name)
-        self._target = IsolatedTarget(simulated, SECONDS, self._sandbox)
-        self._too_slow: set[str] = set()
+        self._target = IsolatedTarget(simulated, TIMEOUT, self._sandbox)
+        self._spent: defaultdict[tuple[str, str, bool], float] = defaultdict(float)
 
     def check(self, run: Run) -> tuple[Run, str]:
         """The run with Oclgrind's findings added, and the text of `Verdict.simulation`."""
@@ -47,13 +54,20 @@ class Simulation:
         from clvet.fixtures.targets.oclgrind_device import find_library
 
         find_library()
+        kernel = run.case.operator, run.kernel, breadth(run.case) >= min(TILES)
+        if self._spent[kernel] >= SECONDS:
+            raise TimedOut(f"the kernel had used up its {SECONDS:g} s under Oclgrind")
+        start = self._clock()
         try:
-            if run.kernel not in self._too_slow:
-                findings = self._target.execute(run.case, run.inputs).findings
-                return tuple(finding for finding in findings if finding.kind in DEFINITE)
+            findings = self._target.execute(run.case, run.inputs).findings
         except TimedOut:
-            self._too_slow.add(run.kernel)
-        raise TimedOut(f"a case took over {SECONDS:g} s under Oclgrind")
+            self._spent[kernel] += SECONDS
+            raise
+        self._spent[kernel] += self._clock() - start
+        return tuple(finding for finding in findings if finding.kind in DEFINITE)
+
+    def _clock(self) -> float:
+        return float(self._sandbox.call(time.process_time, "__call__"))
 
 
 def _first_words(error: Exception) -> str:

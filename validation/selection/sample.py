@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
@@ -16,6 +16,8 @@ BUDGET = 300_000
 MOST_WORK = 600_000
 """Of one case."""
 LEAST_CASES = 2
+TILES = (16, 32)
+"""Kernels have a path of their own for whole tiles, which no thin case takes."""
 
 _MOST_CANDIDATES = 500
 _WORK_OF_A_RUN, _WORK_OF_A_BUILD, _WORK_OF_AN_ITEM = 500, 3_000, 4
@@ -33,6 +35,8 @@ class _Candidate(NamedTuple):
     id: str
     programs: tuple[str, ...]
     features: frozenset[object]
+    breadth: int
+    terms: int
 
 
 def sample_of(entries: Iterable[Entry], target: Target, wanted: bool = True) -> Sample:
@@ -45,13 +49,19 @@ def sample_of(entries: Iterable[Entry], target: Target, wanted: bool = True) -> 
     for entry in _thinned(entries):
         case = entry.case
         by_kernel[case.operator, target.kernel_name(case)].append(_candidate(case, entry.programs, target))
-    chosen = {kernel: list(_covering(candidates)) for kernel, candidates in by_kernel.items()}
+    chosen = {kernel: {*_covering(some), *_broad(some)} for kernel, some in by_kernel.items()}
     notes = (
         f"{_UNCHECKED} in {name}: no case is small enough for Oclgrind."
         for (_, name), ids in chosen.items()
         if not ids
     )
     return Sample(frozenset(chain(*chosen.values())), tuple(notes))
+
+
+def breadth(case: Case) -> int:
+    """The side of the largest square that fits in each of its tensors of two axes or more."""
+    shapes = (sorted(tensor.shape) for tensor in case.problem.tensors.values())
+    return min((shape[-2] for shape in shapes if len(shape) > 1), default=0)
 
 
 def _thinned(entries: Iterable[Entry]) -> Iterator[Entry]:
@@ -68,13 +78,21 @@ def _covering(candidates: Iterable[_Candidate]) -> Iterator[str]:
     """The cheapest case with each feature, while the budget lasts."""
     seen: set[object] = set()
     spent = count = 0
-    for work, id, programs, features in sorted(candidates):
+    for work, id, programs, features, *_ in sorted(candidates):
         if work > MOST_WORK or (spent >= BUDGET and count >= LEAST_CASES):
             return
         if not features <= seen:
             spent, count = spent + work + _WORK_OF_A_BUILD * len(set(programs) - seen), count + 1
             seen |= {*features, *programs}
             yield id
+
+
+def _broad(candidates: Sequence[_Candidate]) -> Iterator[str]:
+    """For each tile, the cheapest case that fills one, and if possible whose sums run on into a second."""
+    for tile in TILES:
+        fit = [(one.terms <= tile, one) for one in candidates if one.breadth >= tile and one.work <= BUDGET]
+        if fit:
+            yield min(fit)[1].id
 
 
 def _candidate(case: Case, programs: tuple[str, ...], target: OpenCLTarget) -> _Candidate:
@@ -92,12 +110,12 @@ def _candidate(case: Case, programs: tuple[str, ...], target: OpenCLTarget) -> _
     features = {
         *((axis, value) for axis, value in case.values.items() if _is_choice(axis, value)),
         *(("extent", axis, extent.bit_length() // 2, extent % 4 == 0) for axis, extent in enumerate(extents)),
-        ("terms", terms.bit_length(), outputs > 1),
+        *((launch.entry, "terms", terms.bit_length(), outputs > 1) for launch in launches),
         ("size", case.size.bit_length()),
         *case.given,
         *groups,
     }
-    return _Candidate(work, case.id, programs, frozenset(features))
+    return _Candidate(work, case.id, programs, frozenset(features), breadth(case), terms)
 
 
 def _is_choice(axis: str, value: object) -> bool:
