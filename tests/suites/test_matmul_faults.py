@@ -263,3 +263,11 @@ def test_a_users_opencl_kernel_gets_cases_that_tell(tmp_path):
     assert len(cases) >= 400
     assert statuses(target, cases[:400:10]).keys() == {"passed"}
     assert_long_sums_tell(target, cases, "float32", LENGTHS)
+
+
+def test_an_offset_meets_whole_tiles_whose_rows_are_whole_vectors_apart():
+    """CLBlast once counted such an offset in vectors, on its fast path alone."""
+    suites = [s for s in shipped_suites() if s.name == "matmul::test_storage" and s.mode == "precommit"]
+    tiled = [row for suite in suites for row in suite.dataset if all(row[name] % 64 == 0 for name in "mkn")]
+    for name in ("a", "b", "dst"):
+        assert any(row.get(f"{name}_storage") == "offset" for row in tiled)

@@ -117,8 +117,15 @@ def test_addends_and_post_ops(run: Run) -> None:
 
 
 _some_batches = make("batch", [(), (), (2,), (2, 3)])
+_stored_tiles = concat(*(factors.storage(operand, 1) for operand in ("a", "b", "dst"))) * matrices.sizes(
+    (128, 128, 128), (136, 61, 141)
+)
+"""A fast path takes whole tiles whose rows are whole vectors apart. In the second size, a slice's are."""
 
 
+@data_test_case(
+    MatMulFixture, Mode.PRECOMMIT, each(_stored_tiles, kernels * types.floats * one(fill="exact"))
+)
 @suite(
     MatMulFixture,
     precommit=each(
