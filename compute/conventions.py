@@ -75,6 +75,13 @@ class MaskedRow(Choice):
     UNSPECIFIED = "unspecified"
 
 
+class IndexTies(Choice):
+    """Which of several equal extremes argmax and argmin name."""
+
+    FIRST = "first"
+    ANY = "any"
+
+
 MAX_WEIGHT_BITS = 30
 
 
@@ -95,6 +102,7 @@ class Conventions:
     """The fraction bits of resampling's weights, if they are in fixed point; otherwise 0."""
     heads: Heads = Heads.GROUPED
     masked_row: MaskedRow = MaskedRow.ZERO
+    index_ties: IndexTies = IndexTies.FIRST
 
     def __init__(
         self,
@@ -110,6 +118,7 @@ class Conventions:
         weight_bits: int = 0,
         heads: str = "grouped",
         masked_row: str = "zero",
+        index_ties: str = "first",
     ) -> None:
         if not 0 <= whole(weight_bits, "weight_bits") <= MAX_WEIGHT_BITS:
             raise Refused(BAD_OPTION, f"weight_bits is {weight_bits}; keep it from 0 to {MAX_WEIGHT_BITS}")
@@ -128,6 +137,7 @@ class Conventions:
             weight_bits=int(weight_bits),
             heads=Heads.parse(heads, "heads"),
             masked_row=MaskedRow.parse(masked_row, "masked_row"),
+            index_ties=IndexTies.parse(index_ties, "index_ties"),
         )
 
     @classmethod
@@ -148,6 +158,7 @@ class Conventions:
             or self.antialias_edges is AntialiasEdges.CLAMPED
             or self.weight_bits > 0
             or self.masked_row is MaskedRow.UNSPECIFIED
+            or self.index_ties is IndexTies.ANY
         )
 
 

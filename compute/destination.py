@@ -26,7 +26,8 @@ def check_definite(info: object) -> None:
     if getattr(info, "conventions", DEFAULT_CONVENTIONS).is_loose:
         raise Refused(
             "loose-conventions",
-            "ties either or truncate, nan or masked_row unspecified, float32 positions, a tolerance, "
+            "ties either or truncate, any index_ties, "
+            "nan or masked_row unspecified, float32 positions, a tolerance, "
             "max_start, antialias_edges and weight_bits describe a target; "
             "give the kernels definite conventions",
         )

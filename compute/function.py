@@ -142,9 +142,10 @@ class Function(Generic[P]):
         """The second half of `configure`, for a kernel that accepts the problem."""
         from clvet.compute.runtime.command import Command, bind_outputs
 
-        if kernel.stored and not problem.stored:
+        if (kernel.stored and not problem.stored) or (kernel.in_place and allocator is None):
             raise Refused(
-                "stored-operands", f"kernel {kernel.name} states `stored`, so it runs only as a target"
+                "stored-operands",
+                f"kernel {kernel.name} states `stored` or `in_place`, so it runs only as a target",
             )
         inputs = {name: tensors[name] for name in problem.inputs if name in problem.buffers}
         outputs = bind_outputs(problem, inputs, {n: t for n, t in tensors.items() if n not in inputs})

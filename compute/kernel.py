@@ -66,6 +66,8 @@ class Kernel(Generic[P]):
     claims: Claims = Claims()
     stored: Mapping[str, Stored] = MappingProxyType({})
     """By operand, any layout or type of the kernel's own."""
+    in_place: str | None = None
+    """An input that the kernel takes from its first output's buffer, and overwrites there."""
     rules: Sequence[Rule[P]] = ()
     extensions: Sequence[str] = ()
 

@@ -64,9 +64,9 @@ class KernelTimer:
         step, *more = self._target.steps(case)
         if more:
             raise Skip("a concatenation is two runs; time each as a view")
-        if step.kernel.stored:
-            raise Skip("bench times no kernel that states `stored`")
-        if missing := set(step.kernel.extensions) - self._device.capabilities.extensions:
+        if step.kernel.stored or step.kernel.in_place:
+            raise Skip("bench times no kernel that states `stored` or `in_place`")
+        if missing := self._device.info.lacking(step.kernel.extensions):
             raise Skip(f"{self._device.info.name} lacks {', '.join(sorted(missing))}")
         self._target.check_size(case)
         promise = step.kernel.numerics(step.problem)
@@ -105,7 +105,11 @@ class KernelTimer:
 
     def enqueue_us(self, case: Case) -> dict[str, float]:
         """The host's cost of running `case`, which should be small. Empty if the target refuses it."""
-        if self._target.refusal(case) or self._target.steps(case)[0].kernel.stored:
+        if (
+            self._target.refusal(case)
+            or (kernel := self._target.steps(case)[0].kernel).stored
+            or kernel.in_place
+        ):
             return {}
         tensors = {"src": Tensor.empty(case.src, self._device)}
         return enqueue_cost(
