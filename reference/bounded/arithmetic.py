@@ -37,6 +37,15 @@ def add(a: Any, b: Any) -> Bounded:
     return _with_terms(x, value, plus(p, q), (first or Terms.of(p)) + (second or Terms.of(q)))
 
 
+def regroupable(a: Any, b: Any) -> Bounded:
+    """`a + b` as the start of a sum, which later terms and factors may join in any order."""
+    result = add(a, b)
+    if result.is_float and not result.terms:
+        x, y = operands(a, b)
+        result.terms = Terms.of(x.interval) + Terms.of(y.interval)
+    return result
+
+
 @rule("subtract")
 def subtract(a: Any, b: Any) -> Bounded:
     x, y = operands(a, b)

@@ -1,6 +1,7 @@
 """The bounded array, and how NumPy's calls reach the rules."""
 
 import inspect
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
@@ -23,6 +24,9 @@ from clvet.reference.destination import Destination
 from clvet.reference.rounding import FLOAT32, FLOAT64, format_named
 
 Rule = TypeVar("Rule", bound=Callable[..., Any])
+
+Move = Callable[[Array], Array]
+"""Plain NumPy code that picks or arranges elements."""
 
 RULES: dict[object, Callable[..., Any]] = {}
 """By NumPy function, or by name for ufuncs ("add", "add.reduce") and for methods unlike their function."""
@@ -86,8 +90,9 @@ class Bounded(NDArrayOperatorsMixin):
         self.precision = precision
         self.terms = terms
         """For a sum, what its terms were, since an implementation may take a factor or a bias into it."""
-        self.shares_memory = False
-        """Whether NumPy would have made this array a view of another, or another a view of this."""
+        self._source: tuple[Bounded, Move] | None = None
+        """If NumPy would have made this array a view: of which array, and how."""
+        self._views: list[weakref.ref[Bounded]] = []
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -138,12 +143,24 @@ class Bounded(NDArrayOperatorsMixin):
         check_integers(interval.low, interval.high)
         return self.exact(value, interval, np.int64)
 
+    def add_view(self, view: "Bounded", move: Move) -> None:
+        base, first = self._source or (self, np.asarray)
+        view._source = base, lambda array: move(first(array))
+        base._views = [*(ref for ref in base._views if ref() is not None), weakref.ref(view)]
+
     def overwrite(self, result: "Bounded") -> "Bounded":
-        if self.shares_memory:
-            raise NoRule("bounded arrays have no rule for a write to a view or its base; write to a copy")
+        """Take the elements of `result`. The arrays that would share this one's memory change too."""
         if result.shape != self.shape:
             raise ValueError(f"a result of shape {result.shape} cannot be written to shape {self.shape}")
-        vars(self).update(vars(result if result.dtype == self.dtype else result.astype(self.dtype)))
+        base, result = self, result if result.dtype == self.dtype else result.astype(self.dtype)
+        if self._source:
+            base, move = self._source
+            places = move(np.arange(base.size).reshape(base.shape))
+            result = apply("setitem", base.flatten(), places, result).reshape(base.shape)
+        for x in base, *(ref() for ref in base._views):
+            if x is not None:
+                new = apply("moved", result, x._source[1]) if x._source else result
+                x.value, x.interval, x.terms = new.value, new.interval, new.terms
         return self
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
@@ -153,6 +170,9 @@ class Bounded(NDArrayOperatorsMixin):
             raise NoRule(f"{key} would write to a plain array and lose the bound; assign its result instead")
         if method in ("reduce", "accumulate"):
             options.setdefault("axis", 0)
+        if method == "__call__" and options.get("dtype") in (np.float32, np.float64):
+            del options["dtype"]
+            args = tuple(operands(*args, floats=True))
         result = apply(key, *args, **options)
         return out[0].overwrite(result) if out else result
 
@@ -184,7 +204,10 @@ class Bounded(NDArrayOperatorsMixin):
         raise NoRule("bounded arrays have no rule for control flow that depends on data; use np.where")
 
     def __array__(self, *args: Any, **options: Any) -> NoReturn:
-        raise NoRule("a plain array or number would lose the bound; take .value or .bound(dtype) if meant")
+        raise NoRule(
+            "a plain array or number would lose the bound; use astype for np.asarray, np.stack for np.array, "
+            "and np.zeros_like(x, shape=...) for an array that is written to"
+        )
 
     __float__ = __int__ = __index__ = __complex__ = __array__
 

@@ -39,14 +39,18 @@ def is_narrow(dtype: object) -> bool:
 
 
 def _narrowed(p: Interval, dtype: np.dtype[Any]) -> Interval:
-    """A fused kernel may skip the rounding. Rounding is monotonic, so the ends suffice."""
-    low, high = (cast(end, dtype).astype(FLOAT64) for end in (p.low, p.high))
-    ends = p.between(np.fmin(p.low, low), np.fmax(p.high, high), np.isnan(low) | np.isnan(high))
-    if dtype.itemsize == 1:
-        # Beyond its range, a cast to fp8 may also saturate.
-        largest = format_of(DType.of(dtype)).largest
-        ends = ends.between(np.minimum(ends.low, largest), np.maximum(ends.high, -largest))
-    return ends.flushed(DType.FLOAT32)
+    """Rounding is monotonic, so the ends suffice."""
+    if dtype.itemsize > 1:
+        # A fused kernel may skip the rounding.
+        low, high = (cast(end, dtype).astype(FLOAT64) for end in (p.low, p.high))
+        return p.between(np.minimum(p.low, low), np.maximum(p.high, high)).flushed(DType.FLOAT32)
+    # A cast to fp8 quantizes, so it may not be skipped. Beyond the type's range it may also saturate.
+    largest = format_of(DType.of(dtype)).largest
+    low, high, least, most = (
+        cast(np.asarray(end), dtype).astype(FLOAT64)
+        for end in (p.low, p.high, *np.clip([p.low, p.high], -largest, largest))
+    )
+    return p.between(np.fmin(low, least), np.fmax(high, most), np.isnan(low) | np.isnan(high))
 
 
 def stored_as(x: Bounded, dtype: np.dtype[Any]) -> Bounded:
@@ -79,8 +83,10 @@ def _to_integer(x: Bounded, dtype: np.dtype[Any]) -> Bounded:
     least, most = float(limits.min), float(limits.max)
     low, high = np.trunc(p.low), np.trunc(p.high)
     undefined = may_be_nan(p) | (low < least) | (high > most)
+    check_integers(np.where(undefined, 0, low), np.where(undefined, 0, high))
+    # The largest int64 is no float64, and the next one above it is no int64.
+    most = min(most, np.nextafter(2.0**63, 0))
     low, high = np.where(undefined, least, low), np.where(undefined, most, high)
-    check_integers(low, high)
     return x.exact(np.clip(np.nan_to_num(np.trunc(x.value)), least, most), Interval(low, high), dtype)
 
 

@@ -9,10 +9,11 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from clvet.reference.bounded.activations import sigmoid
 from clvet.reference.bounded.array import Bounded, NoRule, either, operands, rule
 from clvet.reference.bounded.exponentials import logsumexp
 from clvet.reference.bounded.logic import truth
-from clvet.reference.bounded.moving import plain
+from clvet.reference.bounded.moving import broadcast, plain
 from clvet.reference.bounded.reductions import Axes
 from clvet.reference.bounded.units import loosened
 
@@ -21,9 +22,7 @@ _SCALING = 16
 
 
 def _stacked(*values: Any) -> Any:
-    arrays = operands(*values, floats=True)
-    shape = np.broadcast_shapes(*(x.shape for x in arrays))
-    return np.stack([np.broadcast_to(x.copy(), shape) for x in arrays])
+    return np.stack(broadcast(*operands(*values, floats=True)))
 
 
 rule("sign")(lambda x: np.where(x > 0, 1, np.where(x < 0, -1, np.where(np.isnan(x), x, 0))))
@@ -35,6 +34,14 @@ rule("logaddexp.reduce")(lambda x, axis, *, keepdims=False: logsumexp(x, axis, k
 rule("hypot")(lambda a, b: np.linalg.vector_norm(_stacked(a, b), axis=0))
 rule("cosh")(lambda x: loosened(0.5 * np.exp(x / 2) ** 2 + 0.5 * np.exp(-x), 2))
 rule("arccos")(lambda x: math.pi / 2 - np.arcsin(x))
+rule("expit")(sigmoid)
+rule("copysign")(lambda a, b: np.where(np.signbit(b), -abs(a), abs(a)).astype(np.float32))
+rule("heaviside")(lambda a, b: np.where(a == 0, b, np.maximum(np.sign(a), 0)))
+rule(np.isneginf)(lambda x: x == -np.inf)
+rule(np.isposinf)(lambda x: x == np.inf)
+rule(np.nansum)(
+    lambda x, axis=None, *, keepdims=False: np.where(np.isnan(x), 0, x).sum(axis, keepdims=keepdims)
+)
 rule("deg2rad", "radians")(lambda x: x * (math.pi / 180))
 rule("left_shift")(lambda a, b: a * 2 ** np.asarray(plain(b), np.int64))
 rule("right_shift")(lambda a, b: a // 2 ** np.asarray(plain(b), np.int64))
@@ -42,7 +49,7 @@ rule(np.count_nonzero)(lambda x, axis=None, *, keepdims=False: truth(x).sum(axis
 rule(np.ptp)(
     lambda x, axis=None, *, keepdims=False: x.max(axis, keepdims=keepdims) - x.min(axis, keepdims=keepdims)
 )
-rule(np.trace)(lambda x, offset=0, axis1=0, axis2=1: x.copy().diagonal(offset, axis1, axis2).sum(-1))
+rule(np.trace)(lambda x, offset=0, axis1=0, axis2=1: x.diagonal(offset, axis1, axis2).sum(-1))
 
 
 @rule("arctan2")
@@ -52,7 +59,16 @@ def _angle(a: Any, b: Any) -> Any:
     turn = either(np.where(y < 0, -math.pi, math.pi), lambda: np.where(y <= 0, -math.pi, math.pi))
     slope = np.where(y == 0, 0, np.where(np.isinf(x) & np.isinf(y), np.sign(x) * np.sign(y), y / x))
     result = np.arctan(slope) + np.where(x < 0, turn, 0)
-    return np.where((x == 0) & (y != 0), np.sign(y) * (math.pi / 2), result)
+    return np.where(
+        x == 0, np.where(y == 0, either(0 * turn, lambda: turn), np.sign(y) * (math.pi / 2)), result
+    )
+
+
+@rule(np.select)
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = np.where(condition, choice, default)
+    return default
 
 
 @rule(np.round)
@@ -83,8 +99,10 @@ def _average(x: Any, axis: Axes = None, weights: Any = None, *, keepdims: bool =
         return x.mean(axis, keepdims=keepdims)
     x, weights = operands(x, weights)
     if weights.ndim == 1 and isinstance(axis, int):
-        weights = weights.copy().reshape(-1, *(1,) * (x.ndim - 1 - axis % x.ndim))
-    return (x * weights).sum(axis, keepdims=keepdims) / weights.sum(axis, keepdims=keepdims)
+        weights = weights.reshape(-1, *(1,) * (x.ndim - 1 - axis % x.ndim))
+    return (x * weights).sum(axis, keepdims=keepdims) / np.broadcast_to(weights, x.shape).sum(
+        axis, keepdims=keepdims
+    )
 
 
 @rule(np.linalg.vector_norm)

@@ -60,6 +60,21 @@ def put_at(a: Any, index: Any, values: Any) -> Bounded:
     return Bounded(value.reshape(x.shape), interval, common_dtype(x, y), x.precision)
 
 
+def along_axis(index: Any, axis: int) -> tuple[Any, ...]:
+    """Each element's own position, but `index` along `axis`."""
+    grid = np.indices(index.shape, sparse=True)
+    return tuple(index if i == axis % index.ndim else own for i, own in enumerate(grid))
+
+
+@rule(np.put_along_axis)
+def _put_along_axis(arr: Bounded, indices: Any, values: Any, axis: int) -> None:
+    shape = [
+        m if i == axis % arr.ndim else n
+        for i, (n, m) in enumerate(zip(arr.shape, indices.shape, strict=True))
+    ]
+    arr.overwrite(put_at(arr, along_axis(np.broadcast_to(indices, shape), axis), values))
+
+
 @rule("add.at")
 def _add_at(a: Bounded, indices: Any, b: Any) -> None:
     a.overwrite(added_at(a, indices, b))

@@ -25,14 +25,13 @@ def sum_of_products(function: Bilinear, a: Any, b: Any) -> Any:
     return _summed(function, x, y)
 
 
-@rule("matmul")
+@rule("matmul", np.linalg.matmul)
 def matmul(a: Any, b: Any) -> Any:
     x, y = operands(a, b)
-    # The copies keep the caller's arrays from counting as views.
     if y.ndim == 1 and x.ndim:
-        return matmul(x, y.copy()[:, None])[..., 0].copy()
+        return matmul(x, y[:, None])[..., 0]
     if x.ndim == 1 and y.ndim:
-        return matmul(x.copy()[None], y)[..., 0, :].copy()
+        return matmul(x[None], y)[..., 0, :]
     result = _summed(np.matmul, x, y, lines=(-1, -2))
     return result.astype(bool) if x.dtype == y.dtype == bool else result
 

@@ -27,7 +27,7 @@ def variance(x: Any, axis: Axes = None, *, ddof: float = 0, keepdims: bool = Fal
     result = moments(x, axis)[1]
     count = x.size // max(result.size, 1)
     result = result * count / max(count - ddof, 0) if ddof else result
-    return result if keepdims else np.squeeze(result, axis).copy()
+    return result if keepdims else np.squeeze(result, axis)
 
 
 @rule(np.std)

@@ -12,14 +12,17 @@ from numpy.typing import DTypeLike
 
 from clvet.compute.dtypes import Array
 from clvet.compute.precision import Precision
-from clvet.reference.bounded.array import Bounded, NoRule, bounded, common_dtype, either, operands, rule
+from clvet.reference.bounded.array import Bounded, Move, NoRule, bounded, common_dtype, either, operands, rule
 from clvet.reference.bounded.logic import where
 from clvet.reference.bounded.steps import is_point
 from clvet.reference.bounded.terms import Terms
 from clvet.reference.bounds.interval import Interval
 
+_MOST_CHOICES = 2**16
 
-def moved(x: Bounded, move: Callable[[Array], Array]) -> Bounded:
+
+@rule("moved")
+def moved(x: Bounded, move: Move) -> Bounded:
     def part(array: Array | bool) -> Array:
         return move(np.broadcast_to(array, x.shape))
 
@@ -32,7 +35,7 @@ def moved(x: Bounded, move: Callable[[Array], Array]) -> Bounded:
         terms = Terms(interval(t.total), gains, losses, count, quantum, t.scalings)
     result = Bounded(move(x.value), interval(x.interval), x.dtype, x.precision, terms)
     if np.may_share_memory(result.value, x.value):
-        x.shares_memory = result.shares_memory = True
+        x.add_view(result, move)
     return result
 
 
@@ -53,7 +56,11 @@ def choices(index: Any) -> Iterator[Any]:
         yield from itertools.product(*map(choices, index))
     elif isinstance(index, Bounded) and not index.is_float and index.dtype != bool:
         low, high = index.interval.low, index.interval.high
-        for step in range(int((high - low).max(initial=0)) + 1):
+        if (spread := (high - low).max(initial=0)) > _MOST_CHOICES:
+            raise NoRule(
+                f"bounded arrays have no rule for an index that may have over {_MOST_CHOICES} values"
+            )
+        for step in range(int(spread) + 1):
             yield np.minimum(low + step, high).astype(np.intp)
     else:
         yield plain(index)
@@ -81,8 +88,8 @@ def _call(function: Callable[..., Any], a: Any, /, *args: Any, **options: Any) -
     return moved(a, lambda array: function(array, *plain(args), **named))
 
 
-_FUNCTIONS = """broadcast_to copy diagonal expand_dims flip matrix_transpose moveaxis ravel repeat reshape
-    roll squeeze swapaxes tile transpose tril triu"""
+_FUNCTIONS = """atleast_1d atleast_2d broadcast_to copy diag diagonal expand_dims flip fliplr flipud
+    matrix_transpose moveaxis ravel repeat reshape roll rot90 squeeze swapaxes tile transpose tril triu"""
 
 for _function in sliding_window_view, *(getattr(np, name) for name in _FUNCTIONS.split()):
     rule(_function)(partial(_call, _function))
@@ -99,14 +106,29 @@ rule("T")(partial(_call, np.transpose))
 rule("mT")(partial(_call, np.matrix_transpose))
 rule("positive")(partial(_call, np.copy))
 rule(np.shape)(lambda x: x.shape)
+rule("itemsize")(lambda x: x.dtype.itemsize)
+rule(np.result_type)(
+    lambda *given: np.result_type(*(x.dtype if isinstance(x, Bounded) else x for x in given))
+)
 rule(np.ndim)(lambda x: x.ndim)
 rule(np.size)(lambda x, axis=None: np.size(x.value, axis))
 
 
-@rule(np.split)
-def split(x: Bounded, indices_or_sections: Any, axis: int = 0) -> list[Bounded]:
-    count = len(np.split(x.value, indices_or_sections, axis))
-    return [_call(lambda array, i: np.split(array, indices_or_sections, axis)[i], x, i) for i in range(count)]
+def _parts(function: Callable[..., Any], x: Bounded, *args: Any, **options: Any) -> list[Bounded]:
+    def part(i: int, array: Array) -> Array:
+        return np.asarray(function(array, *args, **options)[i])
+
+    return [moved(x, partial(part, i)) for i in range(len(function(x.value, *args, **options)))]
+
+
+for _function in np.split, np.array_split, np.hsplit, np.vsplit:
+    rule(_function)(partial(_parts, _function))
+
+
+@rule(np.broadcast_arrays)
+def broadcast(*values: Any) -> tuple[Any, ...]:
+    shape = np.broadcast_shapes(*map(np.shape, values))
+    return tuple(np.broadcast_to(x, shape) for x in values)
 
 
 def _combined(combine: Callable[[list[Array]], Array], values: Sequence[Any]) -> Bounded:
@@ -117,6 +139,9 @@ def _combined(combine: Callable[[list[Array]], Array], values: Sequence[Any]) ->
 
 
 rule(np.concatenate)(lambda arrays, axis=0: _combined(partial(np.concatenate, axis=axis), arrays))
+rule(np.append)(lambda arr, values, axis=None: _combined(partial(np.concatenate, axis=axis), (arr, values)))
+for _function in np.hstack, np.vstack, np.dstack, np.column_stack:
+    rule(_function)(partial(_combined, _function))
 rule(np.stack)(lambda arrays, axis=0: _combined(partial(np.stack, axis=axis), arrays))
 
 
@@ -141,18 +166,18 @@ def pad(x: Bounded, pad_width: Any, mode: Any = "constant", *, constant_values: 
 
 
 @rule(np.full_like)
-def full_like(x: Bounded, fill_value: Any, dtype: DTypeLike | None = None) -> Any:
+def full_like(x: Bounded, fill_value: Any, dtype: DTypeLike | None = None, *, shape: Any = None) -> Any:
     fill = operands(fill_value, x)[0].astype(x.dtype if dtype is None else dtype)
-    return np.broadcast_to(fill, x.shape).copy()
+    return np.broadcast_to(fill, x.shape if shape is None else shape).copy()
 
 
-def unwritten(shape: Sequence[int], precision: Precision) -> Bounded:
-    """Memory that may hold anything."""
-    return Bounded(
-        np.zeros(shape), Interval(np.array(-np.inf), np.array(np.inf), True), np.float32, precision
-    )
+def unwritten(precision: Precision) -> Bounded:
+    """An element of memory that may hold anything."""
+    return Bounded(0, Interval(np.array(-np.inf), np.array(np.inf), True), np.float32, precision)
 
 
-rule(np.empty_like)(lambda x, dtype=None: unwritten(x.shape, x.precision).astype(dtype or x.dtype))
-rule(np.zeros_like)(lambda x, dtype=None: full_like(x, 0, dtype))
-rule(np.ones_like)(lambda x, dtype=None: full_like(x, 1, dtype))
+rule(np.empty_like)(
+    lambda x, dtype=None, *, shape=None: full_like(x, unwritten(x.precision), dtype, shape=shape)
+)
+rule(np.zeros_like)(lambda x, dtype=None, *, shape=None: full_like(x, 0, dtype, shape=shape))
+rule(np.ones_like)(lambda x, dtype=None, *, shape=None: full_like(x, 1, dtype, shape=shape))

@@ -31,12 +31,12 @@ def from_terms(x: Bounded, value: Array, terms: Terms) -> Bounded:
 
 @rule(np.sum, "add.reduce")
 def total(x: Bounded, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False) -> Any:
-    return _summed(_widened(x, dtype), _along(axis, keepdims))
+    return summed_by(_widened(x, dtype), _along(axis, keepdims))
 
 
 @rule(np.cumsum, "add.accumulate")
 def cumsum(x: Bounded, axis: int | None = None, dtype: DTypeLike | None = None) -> Bounded:
-    return _summed(_widened(x.flatten() if axis is None else x, dtype), _running(axis or 0))
+    return summed_by(_widened(x.flatten() if axis is None else x, dtype), _running(axis or 0))
 
 
 @rule(np.mean)
@@ -91,17 +91,17 @@ rule(np.argmin)(lambda x, axis=None, *, keepdims=False: argmax(-x, axis, keepdim
 
 
 def _extreme(pick: np.ufunc, x: Bounded, axis: Axes = None, *, keepdims: bool = False) -> Bounded:
-    return _picked(x, pick, lambda combine, values, empty: combine.reduce(values, axis, keepdims=keepdims))
+    return picked_by(x, pick, lambda combine, values, empty: combine.reduce(values, axis, keepdims=keepdims))
 
 
 def _quantified(pick: np.ufunc, x: Bounded, axis: Axes = None, *, keepdims: bool = False) -> Bounded:
-    return _picked(truth(x), pick, _along(axis, keepdims), empty=pick is np.minimum)
+    return picked_by(truth(x), pick, _along(axis, keepdims), empty=pick is np.minimum)
 
 
 rule(np.max, np.amax, "maximum.reduce")(partial(_extreme, np.maximum))
 rule(np.min, np.amin, "minimum.reduce")(partial(_extreme, np.minimum))
-rule("maximum.accumulate")(lambda x, axis: _picked(x, np.maximum, _running(axis)))
-rule("minimum.accumulate")(lambda x, axis: _picked(x, np.minimum, _running(axis)))
+rule("maximum.accumulate")(lambda x, axis: picked_by(x, np.maximum, _running(axis)))
+rule("minimum.accumulate")(lambda x, axis: picked_by(x, np.minimum, _running(axis)))
 rule(np.any)(partial(_quantified, np.maximum))
 rule(np.all)(partial(_quantified, np.minimum))
 
@@ -118,7 +118,7 @@ def _count(x: Bounded, axis: Axes) -> int:
     return x.size if axis is None else math.prod(x.shape[i] for i in normalize_axis_tuple(axis, x.ndim))
 
 
-def _summed(x: Bounded, reduce: Reduce) -> Bounded:
+def summed_by(x: Bounded, reduce: Reduce) -> Bounded:
     return from_terms(x, reduce(np.add, x.value, 0), Terms.of(x.interval, reduce))
 
 
@@ -163,7 +163,7 @@ def _multiplied(x: Bounded, reduce: Reduce) -> Bounded:
     return x.computed(value, ends) if x.is_float else x.integers(value, ends)
 
 
-def _picked(x: Bounded, pick: np.ufunc, reduce: Reduce, empty: float = 0) -> Bounded:
+def picked_by(x: Bounded, pick: np.ufunc, reduce: Reduce, empty: float = 0) -> Bounded:
     value, low, high = (reduce(pick, array, empty) for array in (x.value, x.interval.low, x.interval.high))
     nan = reduce(np.logical_or, np.asarray(x.interval.nan), False)
     return x.exact(value, Interval(low, high, nan), x.dtype)

@@ -47,7 +47,7 @@ def decomposed(func: Any, name: str, call: Call, fallback: bool) -> Any:
     if function is None:
         return NotImplemented
     schema = [a for a in func._schema.arguments if a.name in call.arguments]
-    options = {a.name: call.arguments[a.name] for a in schema if a.kwarg_only}
+    options = {a.name: x for a in schema if a.kwarg_only and (x := call.arguments[a.name]) is not None}
     return function(*(call.arguments[a.name] for a in schema if not a.kwarg_only), **options)
 
 
@@ -82,6 +82,27 @@ _for("stack")(lambda c: torch.cat([x.unsqueeze(c.dim) for x in c.tensors], c.dim
 _for("unbind")(lambda c: [c.self.select(c.dim, i) for i in range(len(c.results))])
 _for("select")(lambda c: c.self.narrow(c.dim, c.index % c.self.shape[c.dim], 1))
 _for("glu")(lambda c: c.self.chunk(2, c.dim)[0] * c.self.chunk(2, c.dim)[1].sigmoid())
+
+
+_for("kthvalue")(lambda c: [x.narrow(c.dim, c.k - 1, 1) for x in c.self.sort(c.dim)])
+
+
+@_for("median")
+def _median(c: Call) -> Any:
+    """The lower of the two in the middle, or NaN, which is sorted last."""
+    x, dim = (c.self, c.dim) if "dim" in c.arguments else (c.self.flatten(), 0)
+    ordered = x.sort(dim)
+    spoilt = ordered.values.narrow(dim, -1, 1).isnan()
+    return [y.narrow(dim, -1, 1).where(spoilt, y.narrow(dim, (x.shape[dim] - 1) // 2, 1)) for y in ordered]
+
+
+@_for("scatter_reduce")
+def _scattered_sum(c: Call) -> Any:
+    if c.reduce != "sum":
+        return NotImplemented
+    return (c.self if c.include_self else c.self.scatter(c.dim, c.index, 0)).scatter_add(
+        c.dim, c.index, c.src
+    )
 
 
 @_for("glu_backward")

@@ -48,12 +48,16 @@ def run_step(step: Step, arguments: Mapping[str, Any], precision: Precision) -> 
     try:
         results = rule.function(**arguments)
         results = results if isinstance(results, tuple) else (results,)
-        return tuple(
-            stored_as(x if isinstance(x, Bounded) else bounded(x, precision), value.dtype) if value else None
-            for value, x in zip(step.results, results, strict=False)
-        )
+        pairs = zip(step.results, results, strict=False)
+        return tuple(_stored(x, value.dtype, precision) if value else None for value, x in pairs)
     except NoRule as error:
         raise NoRule(f"{step.line}: {step.op}: {error}") from None
+
+
+def _stored(result: Any, dtype: np.dtype[Any], precision: Precision) -> Bounded:
+    """A rule gives a function in place of a result that is costly and seldom read."""
+    x = result() if callable(result) else result
+    return stored_as(x if isinstance(x, Bounded) else bounded(x, precision), dtype)
 
 
 def _promoted(x: Any, dtype: np.dtype[Any], precision: Precision) -> Any:

@@ -73,7 +73,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             with self:
                 return func.decompose(*args, **kwargs)
         schema = func._schema.arguments
-        given = {a.name: a.default_value for a in schema} | kwargs
+        given = {a.name: None if a.name == "dtype" else a.default_value for a in schema} | kwargs
         given |= dict(zip((a.name for a in schema), args, strict=False))
         written = [a.name for a in schema if a.alias_info and a.alias_info.is_write]
         self._check(func, tree_map_only(torch.Tensor, self.memory.read, given))

@@ -35,7 +35,7 @@ def trace(
     aliases = {name: x.detach() for name, x in copies.items()}
     recorder = Recorder(aliases)
     try:
-        with _plain_back_ends(), _Watcher(recorder), recorder:
+        with _without(torch.backends.cudnn), sdpa_kernel(SDPBackend.MATH), _Watcher(recorder), recorder:
             results = function(copies)
     finally:
         recorder.memory.restore_constants()
@@ -50,10 +50,19 @@ def trace(
 
 
 @contextmanager
-def _plain_back_ends() -> Iterator[None]:
-    """Without the libraries whose fused operators differ from device to device."""
-    with torch.backends.cudnn.flags(enabled=False), sdpa_kernel(SDPBackend.MATH):
+def _without(library: Any) -> Iterator[None]:
+    """Its fused operators differ from device to device. Its own `flags` would reset other settings too."""
+    enabled, library.enabled = library.enabled, False
+    try:
         yield
+    finally:
+        library.enabled = enabled
+
+
+def _one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
+    """PyTorch's own reads the labels to check their range."""
+    classes = num_classes if num_classes >= 0 else int(input.max()) + 1
+    return (input[..., None] == torch.arange(classes, device=input.device)).long()
 
 
 class _Watcher(TorchFunctionMode):  # type: ignore[misc]
@@ -67,21 +76,23 @@ class _Watcher(TorchFunctionMode):  # type: ignore[misc]
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
         if not self._recorder.is_busy:
             self._refuse_escapes(name, [*args, *kwargs.values()])
-        if func is torch.autograd.grad:
+        if func is torch.autograd.grad and not kwargs.get("materialize_grads"):
             # This mode is off within a call that it sees, unless that has no tensors to be seen by. It must
             # stay on, for the backward passes of custom functions.
             outputs, inputs = tree_map_only(torch.Tensor, get_gradient_edge, args)
             with self:
                 return func(outputs, inputs, **kwargs)
+        if name == "one_hot":
+            return _one_hot(*args, **kwargs)
         if name == "scaled_dot_product_attention":
             # The function may have chosen a back end itself.
-            with _plain_back_ends():
+            with sdpa_kernel(SDPBackend.MATH):
                 return func(*args, **kwargs)
         if name not in _FUSED_ON_DEVICES:
             return func(*args, **kwargs)
         device = next(x.device for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor))
         args, kwargs = tree_map_only(torch.Tensor, lambda x: x if x.is_meta else x.cpu(), (args, kwargs))
-        with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        with _without(torch.backends.mkldnn):
             return tree_map_only(torch.Tensor, lambda x: x.to(device), func(*args, **kwargs))
 
     def _refuse_escapes(self, name: str, args: list[Any]) -> None:

@@ -27,6 +27,20 @@ def written(x):
     return alias
 
 
+def written_through_views(x):
+    result = np.empty_like(x, shape=(2, 4, 3))
+    rows, copy = result.transpose(0, 2, 1), result.T.reshape(-1)
+    rows[:, 0] = x[:, 0]
+    for t in 1, 2:
+        rows[:, t][:] = 0.5 * rows[:, t - 1]
+        rows[:, t] += x[:, t]
+    copy[:] = 0
+    result[1, 2, 0] *= 3
+    np.put_along_axis(rows, x.argmax(1)[:, None], 1, 1)
+    np.add.at(result, (np.array([0, 0]), 1), x[:, :, 0])
+    return rows
+
+
 CODE = """
 x[1, ::-1, None]; x[..., [3, 0]]; x[x > 0]; x[0, 0, 0] * 3; x.T; x.mT; +x; np.stack(list(x), axis=1)
 x.reshape(6, -1); np.reshape(x, (4, 6)); x.transpose(2, 0, 1); np.moveaxis(x, 0, 2); x.swapaxes(0, 1)
@@ -42,7 +56,17 @@ np.logical_and(x, x > 0); np.isfinite(x); (x > 0) @ (PLAIN > 1); np.where(PLAIN.
 2**x; x**3; x**-2; x**5; abs(x) ** 0.5; np.float32(2) - x; x.clip(max=0.5); np.clip(x, -1, 1); x.round()
 x.astype(np.float16); x.astype(bool); (x * 9).astype(np.int8) * -3; x.astype(np.int32) / 7; np.ceil(x)
 x.prod(); x.cumprod(1); np.multiply.reduce(x); x.argmax(); x.argmin(1); np.argmax(x, -1, keepdims=True)
-x * np.size(x, 1) * np.ndim(x) * np.shape(x)[0] * len(x)
+x * np.size(x, 1) * np.ndim(x) * np.shape(x)[0] * len(x) * x.itemsize; written_through_views(x); np.sin(x)
+np.cos(x * 9); np.tan(x / 3); np.arctan2(x, PLAIN.T); np.cosh(x); np.cbrt(x); np.radians(x); np.sign(x)
+x // 0.3; np.logaddexp(x, 0); np.logaddexp.reduce(x); np.copysign(2, x); np.heaviside(x, 0.5); np.isneginf(x)
+np.einsum("bij,jk->bik", x, PLAIN); np.einsum("...j,jk", x, PLAIN); np.einsum("bij->jb", x); np.dot(x, x.mT)
+np.einsum("ii", x[0, :, :3]); np.einsum("bij,bkj,bkl->bil", x, x, x); np.tensordot(x, x, ([1, 2], [1, 2]))
+np.outer(x[0], PLAIN); np.inner(x, x); np.vecdot(x, x); np.convolve(x[0, 0], PLAIN[0]); np.trace(x[0])
+np.linalg.norm(x); np.linalg.norm(x, 1, -1, True); np.sort(x, 1); np.argsort(-x); np.median(x, 2); np.ptp(x)
+np.average(x, 1, abs(PLAIN[0])); np.nansum(x); np.count_nonzero(x > 0, 1); np.select([x > 1, x < 0], [x, -x])
+np.hstack([x, x]); np.append(x, 1); np.array_split(x, 3, -1)[0]; np.diag(x[0, 0]); np.round(x, 1); x % 0.7
+np.diff(x); np.exp(x, dtype=np.float64)
+np.broadcast_arrays(x[0, 0], PLAIN.T)[0]; x.astype(np.result_type(x, np.float16))
 """
 
 
@@ -83,8 +107,7 @@ def test_numpy_code_runs_unchanged(code):
         ("X.copy().__setitem__(..., x)", "lose the bound"),
         ("math.exp(x.sum())", "lose the bound"),
         ("int(x.sum())", "lose the bound"),
-        ("x[0].__iadd__(1)", "view or its base"),
-        ("x.T, x.__setitem__(0, 1)", "view or its base"),
+        ("np.take(x, (x / 0).astype(np.int32))", "index that may have over"),
     ],
 )
 def test_what_has_no_rule_is_named(code, message):

@@ -70,6 +70,9 @@ x.argmax(1); x.argmin(); x.max(2).indices; x.cummax(3).indices; x.argsort(stable
 x.topk(3, 2, False).indices; F.max_pool2d(x, 3, 2, 1, return_indices=True)[1]; (x * 9).int(); i // 3 - i % 3
 i**2 + (i << 2) + (i >> 1) + (i & 2); i.bitwise_left_shift(1).bitwise_right_shift(2); i.sum(1) / 3
 x.detach().to(torch.float8_e4m3fn); torch._int_mm(i.view(24, 10).char(), i.view(10, 24).char())
+F.one_hot(i, 5); 2**i; x.detach().median(); x.median(1).values; x.kthvalue(2).values
+x.scatter_reduce(1, i, y, "sum", include_self=False); x.sum().sort().values; F.hardshrink(x)
+torch._scaled_mm(*(m.detach().to(torch.float8_e4m3fn),) * 2, *torch.ones(2) / 3, out_dtype=torch.float32)
 """
 CODE = re.split(r"; |\n", CODE.strip())
 

@@ -126,6 +126,18 @@ def test_batch_norm_or_a_scale_may_be_folded_into_weights(dtype):
     assert inside(forward("x @ m * v"), forward("x @ (m * v)"), examples(dtype))["result"]
 
 
+@pytest.mark.parametrize(
+    ("written", "regrouped"),
+    [
+        ("x + y * 99 - y * 98.9", "x + y * (99 - 98.9)"),
+        ("x - p + 100", "x + 100 - p"),
+        ("(x - 3) / 7", "x / 7 - 3 / 7"),
+    ],
+)
+def test_a_sum_of_a_few_terms_may_be_regrouped(written, regrouped):
+    assert inside(forward(written), forward(regrouped), examples())["result"]
+
+
 def flash(inputs, lost=0):
     """Attention and its gradients as FlashAttention computes them, in blocks of 16 keys."""
     dtype, scale = inputs["q"].dtype, inputs["q"].shape[-1] ** -0.5

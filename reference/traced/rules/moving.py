@@ -9,7 +9,7 @@ import numpy as np
 from clvet.compute.dtypes import Array
 from clvet.compute.precision import Precision
 from clvet.reference.bounded import Bounded, NoRule, bounded, either
-from clvet.reference.bounded.indexing import put_at
+from clvet.reference.bounded.indexing import along_axis, put_at
 from clvet.reference.bounded.moving import unwritten
 from clvet.reference.traced.rules.table import accumulated, rule, scaled
 
@@ -25,13 +25,13 @@ rule("tril")(lambda self, diagonal: np.tril(self, diagonal))
 rule("triu")(lambda self, diagonal: np.triu(self, diagonal))
 rule("index")(lambda self, indices: self[_index(indices)])
 rule("index_select")(lambda self, dim, index: self[_along(self, dim, index.reshape(-1))])
-rule("gather")(lambda self, dim, index, sparse_grad: self[_grid(dim, index)])
-rule("scatter_add")(lambda self, dim, index, src: accumulated(self, _grid(dim, index), _cut(src, index)))
+rule("gather")(lambda self, dim, index, sparse_grad: self[along_axis(index, dim)])
+rule("scatter_add")(lambda self, dim, index, src: accumulated(self, along_axis(index, dim), _cut(src, index)))
 rule("index_copy")(lambda self, dim, index, source: put_at(self, _along(self, dim, index), source))
 rule("index_fill")(lambda self, dim, index, value: put_at(self, _along(self, dim, index), value))
 rule("as_strided")(lambda self, size, stride, storage_offset: self[_addresses(size, stride, storage_offset)])
 
-rule("empty")(lambda size, precision: unwritten(size, precision))
+rule("empty")(lambda size, precision: np.broadcast_to(unwritten(precision), size))
 rule("full")(lambda size, fill_value: np.full(size, fill_value))
 rule("eye")(lambda n, m=None: np.eye(n, m))
 
@@ -67,7 +67,7 @@ def _scatter(self: Any, dim: int, index: Any, src: Any = None, value: Any = None
     if reduce not in (None, "add"):
         raise NoRule(f"reduce={reduce!r} has no rule")
     return (accumulated if reduce else put_at)(
-        self, _grid(dim, index), value if src is None else _cut(src, index)
+        self, along_axis(index, dim), value if src is None else _cut(src, index)
     )
 
 
@@ -91,12 +91,6 @@ def _along(x: Bounded, dim: int, index: Any) -> tuple[Any, ...]:
 
 def _index(indices: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(slice(None) if x is None else x.astype(bool) if x.dtype == np.uint8 else x for x in indices)
-
-
-def _grid(dim: int, index: Bounded) -> tuple[Any, ...]:
-    """Each element's own position, but `index` along `dim`."""
-    grid: list[Any] = list(np.indices(index.shape, sparse=True))
-    return tuple(index if axis == dim % index.ndim else own for axis, own in enumerate(grid))
 
 
 def _cut(src: Bounded, index: Bounded) -> Bounded:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from clvet.reference.bounded import Bounded, either, rsqrt, standardize
-from clvet.reference.bounded.casts import folded, is_narrow, stored_as
+from clvet.reference.bounded.casts import anywhere_rounded, folded, is_narrow, stored_as
 from clvet.reference.bounded.moments import moments
 from clvet.reference.bounded.units import finished, loosened
 from clvet.reference.traced.rules.table import rule
@@ -19,6 +19,8 @@ def _normalize(
     mean, variance = moments(self, tuple(dim), centre)
     result, rstd = standardize(self, mean, variance, eps, weight, bias), rsqrt(variance + eps)
     if is_narrow(dtype):
+        # The sum of squares is stored too, and so is its mean.
+        rstd = rsqrt(anywhere_rounded(anywhere_rounded(variance, dtype), dtype) + eps)
         stored = stored_as(mean, dtype), stored_as(rstd, dtype) ** -2
         result = either(result, lambda: standardize(self, *stored, 0, weight, bias))
     return result, mean, rstd

@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 
 from clvet.reference.bounded import Bounded, NoRule, either, rsqrt
-from clvet.reference.bounded.casts import anywhere_rounded, folded
+from clvet.reference.bounded.arithmetic import regroupable
+from clvet.reference.bounded.array import operands
+from clvet.reference.bounded.casts import anywhere_rounded, folded, is_narrow
 from clvet.reference.rounding import is_power_of_two
 from clvet.reference.traced.rules.table import pointwise, rule, scaled, stepwise
 
 _floored: Callable[[Any, Any], Any] = stepwise(np.floor_divide)
 
 _UNARY: dict[str, Callable[[Any], Any]] = {
-    **{name: getattr(np, name) for name in ("abs", "ceil", "floor", "trunc", "sign", "signbit", "sqrt")},
+    **{name: getattr(np, name) for name in ("abs", "ceil", "floor", "trunc", "signbit", "sqrt")},
     **{name: getattr(np, name) for name in ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p")},
     **{name: getattr(np, name) for name in ("sin", "cos", "tan", "asin", "acos", "atan")},
     **{name: getattr(np, name) for name in ("sinh", "cosh", "asinh", "acosh", "atanh")},
     **{name: getattr(np, name) for name in ("isnan", "isinf", "logical_not", "bitwise_not", "reciprocal")},
     "neg": np.negative,
-    "sgn": np.sign,
+    "sign sgn": lambda x: either(np.sign(x), lambda: np.where(np.isnan(x), 0, np.sign(x))),
     "rsqrt": stepwise(rsqrt),
 }
 _BINARY: dict[str, Callable[[Any, Any], Any]] = {
@@ -58,6 +60,12 @@ def _scaling(function: np.ufunc, x: Any, y: Any) -> Any:
 _term = stepwise(scaled)
 
 
+def _sum(x: Any, y: Any) -> Any:
+    # 16-bit terms are all but exact in any order, and have no weights for a later scale to be folded into.
+    narrow = any(is_narrow(getattr(term, "dtype", None)) for term in (x, y))
+    return x + y if narrow else regroupable(x, y)
+
+
 def _unary(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda self: function(self)
 
@@ -71,9 +79,9 @@ for _name, _one in _UNARY.items():
 for _name, _two in _BINARY.items():
     pointwise(_name)(_binary(_two))
 
-pointwise("add")(lambda self, other, alpha=1: self + _term(other, alpha))
-pointwise("sub")(lambda self, other, alpha=1: self - _term(other, alpha))
-pointwise("rsub")(lambda self, other, alpha=1: other - _term(self, alpha))
+pointwise("add")(lambda self, other, alpha=1: _sum(self, _term(other, alpha)))
+pointwise("sub")(lambda self, other, alpha=1: _sum(self, -_term(other, alpha)))
+pointwise("rsub")(lambda self, other, alpha=1: _sum(other, -_term(self, alpha)))
 pointwise("addcmul")(lambda self, tensor1, tensor2, value=1: self + scaled(tensor1 * tensor2, value))
 pointwise("addcdiv")(lambda self, tensor1, tensor2, value=1: self + scaled(tensor1 / tensor2, value))
 pointwise("where")(lambda condition, self, other: np.where(condition, self, other))
@@ -106,7 +114,8 @@ def _power(self: Any, exponent: Any) -> Any:
 def _raised(self: Any, exponent: Any) -> Any:
     """PyTorch and kernels take roots and products where they can."""
     if isinstance(exponent, Bounded):
-        return self**exponent
+        result, whole = self**exponent, not operands(self, exponent)[0].is_float
+        return np.where(exponent < 0, np.trunc(result), np.rint(result)) if whole else result
     if exponent in (0, 1):
         return self if exponent else np.ones_like(self)
     if exponent in (0.5, -0.5):

@@ -122,7 +122,7 @@ def _convolution_gradients(
 
     filters = weight if transposed else _regrouped(weight, groups)
     return (
-        convolved(of_input, grad_output, filters) if output_mask[0] else None,
-        sum_of_products(of_weight, grad_output, input) if output_mask[1] else None,
-        grad_output.sum((0, *range(2, input.ndim))) if output_mask[2] else None,
+        lambda: convolved(of_input, grad_output, filters),
+        lambda: sum_of_products(of_weight, grad_output, input),
+        lambda: grad_output.sum((0, *range(2, input.ndim))),
     )

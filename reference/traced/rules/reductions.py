@@ -40,7 +40,7 @@ def _extreme(pick: Callable[..., Any], find: Callable[..., Any]) -> Callable[...
     def reduce(self: Bounded, dim: int | None = None, keepdim: bool = False) -> Any:
         if dim is None:
             return pick(self)
-        return pick(self, axes(self, dim), keepdims=keepdim), _index(find)(self, dim, keepdim)
+        return pick(self, axes(self, dim), keepdims=keepdim), lambda: _index(find)(self, dim, keepdim)
 
     return reduce
 
@@ -103,6 +103,8 @@ def _norm(self: Bounded, ord: float, dim: Dims, keepdim: bool) -> Any:
 
 @rule("sort")
 def _sort(self: Any, dim: int, descending: bool, stable: bool | None = False) -> Any:
+    if not self.ndim:
+        return self, 0
     values = np.sort(self, dim)
     index = argsort(self, dim, stable=bool(stable), descending=descending)
     return np.flip(values, dim) if descending else values, index

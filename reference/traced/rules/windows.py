@@ -9,9 +9,11 @@ import numpy as np
 
 from clvet.compute.dtypes import Array
 from clvet.reference.bounded import Bounded, bounded
-from clvet.reference.bounded.reductions import is_first_maximum
+from clvet.reference.bounded.reductions import is_first_maximum, picked_by, summed_by
 from clvet.reference.bounded.units import finished, loosened
+from clvet.reference.bounds.sums import Reduce
 from clvet.reference.ops.conv import positions
+from clvet.reference.rounding import is_power_of_two
 from clvet.reference.traced.rules.table import accumulated, rule
 
 Sizes = Sequence[int]
@@ -31,7 +33,10 @@ class _Windows(NamedTuple):
         parts = [
             np.where((t >= 0) & (t < n), t * s, size) for t, n, s in zip(taps, extents, steps, strict=True)
         ]
-        return cls(extents, np.minimum(_outer(np.add, parts), size))
+        whole = reduce(np.add.outer, parts).transpose(
+            *range(0, 2 * len(taps), 2), *range(1, 2 * len(taps), 2)
+        )
+        return cls(extents, np.minimum(whole, size).reshape(*whole.shape[: len(taps)], -1))
 
     def gathered(self, x: Any, outside: float = 0) -> Any:
         flat = finished(x).reshape(*x.shape[: -len(self.extents)], math.prod(self.extents))
@@ -42,16 +47,6 @@ class _Windows(NamedTuple):
         planes = terms.shape[: -self.places.ndim]
         zeros = bounded(np.zeros((*planes, math.prod(self.extents) + 1), dtype), terms.precision)
         return accumulated(zeros, (..., self.places), terms)[..., :-1].reshape(*planes, *self.extents)
-
-
-def _outer(combine: np.ufunc, parts: Sequence[Any]) -> Any:
-    """(*outputs, tap), from an (output, tap) array for each axis."""
-
-    def spread(axis: int, part: Any) -> Any:
-        return part.reshape([n if i == axis else 1 for n in part.shape for i in range(len(parts))])
-
-    whole = reduce(combine, (spread(*each) for each in enumerate(parts)))
-    return whole.reshape(*whole.shape[: len(parts)], -1)
 
 
 def _sliding(extents: Sizes, size: Sizes, stride: Sizes, padding: Sizes, dilation: Sizes, ceil: bool) -> Any:
@@ -74,26 +69,45 @@ def _adaptive(extents: Sizes, output_size: Sizes) -> list[Array]:
     return taps
 
 
-def _maximum(x: Bounded, extents: Sizes, taps: Sequence[Array], grad: Any = None) -> Any:
-    windows, size = _Windows.of(extents, taps), math.prod(extents)
-    # With the taps outside last, one of them never wins a tie.
-    windows = windows._replace(places=np.sort(windows.places))
-    values = windows.gathered(x, -np.inf)
-    wins = is_first_maximum(values)
-    if grad is not None:
-        return windows.scattered(np.where(wins, finished(grad)[..., None], 0), x.dtype)
-    index = np.where(wins, windows.places, -1).max(-1)
-    least = np.where(wins.interval.high > 0, windows.places, size).min(-1)
-    return values.max(-1), np.maximum(index, least)
+def _by_axis(taps: Sequence[Array]) -> Reduce:
+    """Combines each window one axis at a time, without holding all of its taps."""
+
+    def combined(combine: np.ufunc, values: Array, empty: float) -> Array:
+        for axis, at in enumerate(taps, -len(taps)):
+            inside = ((at >= 0) & (at < values.shape[axis])).reshape(*at.shape, *(1,) * (-1 - axis))
+            parts = (
+                np.where(inside[:, j], values.take(at[:, j], axis, mode="clip"), empty)
+                for j in range(at.shape[1])
+            )
+            values = reduce(combine, parts)
+        return values
+
+    return combined
+
+
+def _maximum(x: Bounded, extents: Sizes, taps: Sequence[Array], grad: Any) -> Any:
+    def winners() -> tuple[_Windows, Any]:
+        # With the taps outside last, one of them never wins a tie.
+        windows = _Windows(extents, np.sort(_Windows.of(extents, taps).places))
+        return windows, is_first_maximum(windows.gathered(x, -np.inf))
+
+    def index() -> Any:
+        windows, wins = winners()
+        first = np.where(wins.interval.high > 0, windows.places, math.prod(extents)).min(-1)
+        return np.maximum(np.where(wins, windows.places, -1).max(-1), first)
+
+    if grad is None:
+        return picked_by(x, np.maximum, _by_axis(taps), -np.inf), index
+    windows, wins = winners()
+    return windows.scattered(np.where(wins, finished(grad)[..., None], 0), x.dtype)
 
 
 def _average(x: Bounded, extents: Sizes, taps: Sequence[Array], divisor: Any, grad: Any) -> Any:
-    windows = _Windows.of(extents, taps)
-    divisor = (windows.places < math.prod(extents)).sum(-1) if divisor is None else divisor
-    total = (windows.gathered(x).sum(-1) if grad is None else finished(grad)) / divisor
+    divisor = _by_axis(taps)(np.add, np.ones(extents), 0) if divisor is None else divisor
+    total = (summed_by(finished(x), _by_axis(taps)) if grad is None else finished(grad)) / divisor
     # A division may follow each axis.
-    total = loosened(total, 6 * (len(extents) - 1) * (np.frexp(divisor)[0] != 0.5))
-    return total if grad is None else windows.scattered(total[..., None], x.dtype)
+    total = loosened(total, 6 * (len(extents) - 1) * ~is_power_of_two(divisor))
+    return total if grad is None else _Windows.of(extents, taps).scattered(total[..., None], x.dtype)
 
 
 def _pooling(rank: int) -> None:
@@ -126,8 +140,8 @@ def _pooling(rank: int) -> None:
         extents, divisor = self.shape[-rank:], divisor_override
         taps = _sliding(extents, kernel_size, stride, padding, [1], ceil_mode)
         if divisor is None and count_include_pad:
-            ends = np.add(extents, padding)
-            divisor = _outer(np.logical_and, [t < end for t, end in zip(taps, ends, strict=True)]).sum(-1)
+            counts = ((t < end).sum(1) for t, end in zip(taps, np.add(extents, padding), strict=True))
+            divisor = reduce(np.multiply.outer, counts)
         return _average(self, extents, taps, divisor, grad_output)
 
     @rule(f"adaptive_max_pool{rank}d adaptive_max_pool{rank}d_backward")
