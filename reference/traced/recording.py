@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NoReturn
 
 import torch
@@ -69,7 +70,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def _run(self, func: Any, args: Any, kwargs: Any) -> Any:
         # An operator that is defined by others reaches this mode where autograd is off.
-        if torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), "CompositeImplicitAutograd"):
+        has_kernel = partial(torch._C._dispatch_has_kernel_for_dispatch_key, func.name())
+        if has_kernel("CompositeImplicitAutograd") and not has_kernel("CPU"):
             with self:
                 return func.decompose(*args, **kwargs)
         schema = func._schema.arguments
@@ -90,7 +92,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
             raise NoRule(f"{func} has no rule")
         outs = [a.name for a in schema if a.is_out]
         tensors = tree_leaves(result, lambda x: x is None)
-        arguments = {name: x for name, x in given.items() if name not in (*outs, *_PLACEMENT)}
+        arguments = {name: x for name, x in given.items() if name not in outs}
         results = self._record(func, Call(tensors, self._emit, **arguments))
         for tensor, value in zip(tensors, results, strict=False):
             if tensor is not None and value is not None:
@@ -117,12 +119,13 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def _record(self, func: Any, call: Call) -> list[Value | None]:
         # In-place operators end in an underscore, and differ only in where the result goes.
-        name = func.overloadpacket.__name__
-        name = name.rstrip("_").replace("__i", "__")
+        name = func.overloadpacket.__name__.rstrip("_").replace("__i", "__")
+        if all(isinstance(x, torch.Tensor) and not x.numel() for x in call.results):
+            return []
         with self:
             parts = decomposed(func, name, call, fallback=False)
         if parts is NotImplemented and func.namespace == "aten" and name in RULES:
-            arguments = RULES[name].bound(call.arguments)
+            arguments = RULES[name].bound({n: x for n, x in call.arguments.items() if n not in _PLACEMENT})
             if arguments is not None:
                 return self._step(name, arguments, call.results)
         if parts is NotImplemented and func.is_view:

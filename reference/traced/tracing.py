@@ -35,7 +35,7 @@ def trace(
     aliases = {name: x.detach() for name, x in copies.items()}
     recorder = Recorder(aliases)
     try:
-        with _without(torch.backends.cudnn), sdpa_kernel(SDPBackend.MATH), _Watcher(recorder), recorder:
+        with _without("cudnn"), sdpa_kernel(SDPBackend.MATH), _Watcher(recorder), recorder:
             results = function(copies)
     finally:
         recorder.memory.restore_constants()
@@ -50,13 +50,17 @@ def trace(
 
 
 @contextmanager
-def _without(library: Any) -> Iterator[None]:
-    """Its fused operators differ from device to device. Its own `flags` would reset other settings too."""
-    enabled, library.enabled = library.enabled, False
+def _without(library: str) -> Iterator[None]:
+    """Its fused operators differ from device to device.
+
+    `torch.backends` has no way to this flag alone: `flags` resets others, and assignment may be locked.
+    """
+    enabled, enable = getattr(torch.backends, library).enabled, getattr(torch._C, f"_set_{library}_enabled")
+    enable(False)
     try:
         yield
     finally:
-        library.enabled = enabled
+        enable(enabled)
 
 
 def _one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
@@ -92,7 +96,7 @@ class _Watcher(TorchFunctionMode):  # type: ignore[misc]
             return func(*args, **kwargs)
         device = next(x.device for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor))
         args, kwargs = tree_map_only(torch.Tensor, lambda x: x if x.is_meta else x.cpu(), (args, kwargs))
-        with _without(torch.backends.mkldnn):
+        with _without("mkldnn"):
             return tree_map_only(torch.Tensor, lambda x: x.to(device), func(*args, **kwargs))
 
     def _refuse_escapes(self, name: str, args: list[Any]) -> None:

@@ -9,6 +9,9 @@ torch = pytest.importorskip("torch")
 
 from traced_support import TYPES, bounds, examples, results, with_gradients  # noqa: E402
 
+from clvet.reference.traced.rules import RULES  # noqa: E402
+from clvet.reference.traced.tracing import trace  # noqa: E402
+
 # x, y and p are (2, 4, 5, 6), with p from 0.1 to 0.9. So is i, of integers below 4.
 # m is (6, 6), v (6,), c (4,) and w (4, 2, 3, 3).
 CODE = """
@@ -71,7 +74,7 @@ x.topk(3, 2, False).indices; F.max_pool2d(x, 3, 2, 1, return_indices=True)[1]; (
 i**2 + (i << 2) + (i >> 1) + (i & 2); i.bitwise_left_shift(1).bitwise_right_shift(2); i.sum(1) / 3
 x.detach().to(torch.float8_e4m3fn); torch._int_mm(i.view(24, 10).char(), i.view(10, 24).char())
 F.one_hot(i, 5); 2**i; x.detach().median(); x.median(1).values; x.kthvalue(2).values
-x.scatter_reduce(1, i, y, "sum", include_self=False); x.sum().sort().values; F.hardshrink(x)
+x.scatter_reduce(1, i, y, "sum", include_self=False); x.sum().topk(1).values; F.hardshrink(x)
 torch._scaled_mm(*(m.detach().to(torch.float8_e4m3fn),) * 2, *torch.ones(2) / 3, out_dtype=torch.float32)
 """
 CODE = re.split(r"; |\n", CODE.strip())
@@ -98,3 +101,10 @@ def test_results_and_gradients(code):
             if dtype is torch.float32 and expected[name].any():
                 wrong = expected[name] + 1e-3 * np.abs(expected[name].astype(float)).max()
                 assert bound.contains(wrong).mean() < 0.05, name
+
+
+def test_the_table_reaches_every_rule():
+    graphs = (trace(with_gradients(code), examples()) for code in CODE)
+    reached = {RULES[step.op].function for graph in graphs for step in graph.steps}
+    # Those two come from patterns in 16-bit types.
+    assert [name for name, rule in RULES.items() if rule.function not in reached] == ["either", "rounded"]

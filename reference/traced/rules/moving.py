@@ -36,13 +36,24 @@ rule("full")(lambda size, fill_value: np.full(size, fill_value))
 rule("eye")(lambda n, m=None: np.eye(n, m))
 
 
+def _whole_for(dtype: Any, *numbers: Any) -> Any:
+    """A range of integers truncates its arguments, not its elements."""
+    return (
+        [x if isinstance(x, Bounded) else int(x) for x in numbers]
+        if dtype is not None and dtype.kind in "iu"
+        else numbers
+    )
+
+
 @rule("arange")
-def _arange(end: float, precision: Precision, start: float = 0, step: float = 1) -> Any:
+def _arange(end: float, precision: Precision, start: float = 0, step: float = 1, dtype: Any = None) -> Any:
+    start, end, step = _whole_for(dtype, start, end, step)
     return start + step * bounded(np.arange(max(math.ceil((end - start) / step), 0)), precision)
 
 
 @rule("linspace")
-def _linspace(start: Any, end: Any, steps: int, precision: Precision) -> Any:
+def _linspace(start: Any, end: Any, steps: int, precision: Precision, dtype: Any = None) -> Any:
+    start, end = _whole_for(dtype, start, end)
     index, step = bounded(np.arange(steps), precision), (end - start) / max(steps - 1, 1)
     return either(start + step * index, lambda: end - step * (max(steps - 1, 1) - index))
 
@@ -86,7 +97,7 @@ def _index_put(self: Bounded, indices: Sequence[Any], values: Bounded, accumulat
 
 
 def _along(x: Bounded, dim: int, index: Any) -> tuple[Any, ...]:
-    return (*(slice(None),) * (dim % x.ndim), index) if x.ndim else ()
+    return (*(slice(None),) * (dim % x.ndim), index)
 
 
 def _index(indices: Sequence[Any]) -> tuple[Any, ...]:

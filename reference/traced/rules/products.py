@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from clvet.compute.dtypes import Array
-from clvet.reference.bounded import Bounded, convolved, softmax_matmul, sum_of_products
+from clvet.reference.bounded import Bounded, convolved, softmax_matmul
 from clvet.reference.bounded.casts import stored_as
 from clvet.reference.bounded.scores import scaled_products
-from clvet.reference.traced.rules.table import rule, scaled
+from clvet.reference.traced.rules.table import rule, scaled, stepwise
 
 
 @rule("mm bmm _int_mm")
@@ -23,7 +23,7 @@ def _product(self: Any, mat2: Any, scores: bool = False) -> Any:
 def _affine(self: Any, mat1: Any, mat2: Any, beta: float, alpha: float, scores: bool = False) -> Any:
     # The product may be stored before anything is added to it.
     product = stored_as(scaled(_product(mat1, mat2, scores), alpha), mat1.dtype)
-    return product + stored_as(scaled(self, beta), self.dtype) if beta else product
+    return product + stepwise(scaled)(self, beta) if beta else product
 
 
 @rule("baddbmm")
@@ -117,12 +117,19 @@ def _convolution_gradients(
     def of_input(grad: Array, w: Array) -> Array:
         return gradient(0, grad, input.value, w if transposed else _regrouped(w, groups))
 
-    def of_weight(grad: Array, x: Array) -> Array:
-        return gradient(1, grad, x, weight.value)
+    # The weights' gradient is a convolution too, of one image by a filter for each index of their first axis.
+    image, planes = (grad_output, input) if transposed else (input, grad_output)
+
+    def of_weight(x: Array, w: Array) -> Array:
+        pair = x.reshape(image.shape), w.swapaxes(0, 1)
+        grad, x = pair if transposed else pair[::-1]
+        return gradient(1, grad, x, weight.value).reshape(1, len(weight), -1, *weight.shape[3:])
 
     filters = weight if transposed else _regrouped(weight, groups)
     return (
         lambda: convolved(of_input, grad_output, filters),
-        lambda: sum_of_products(of_weight, grad_output, input),
+        lambda: convolved(of_weight, image.reshape(1, -1, *image.shape[2:]), planes.swapaxes(0, 1)).reshape(
+            weight.shape
+        ),
         lambda: grad_output.sum((0, *range(2, input.ndim))),
     )

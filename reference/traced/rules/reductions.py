@@ -18,7 +18,7 @@ Dims = int | Sequence[int] | None
 
 def axes(x: Bounded, dim: Dims) -> tuple[int, ...]:
     """No `dim`, or an empty one, stands for all."""
-    if dim is None or not x.ndim or (not isinstance(dim, int) and not dim):
+    if dim is None or (not isinstance(dim, int) and not dim):
         return tuple(range(x.ndim))
     return (dim,) if isinstance(dim, int) else tuple(dim)
 
@@ -46,11 +46,11 @@ def _extreme(pick: Callable[..., Any], find: Callable[..., Any]) -> Callable[...
 
 
 def _index(find: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, dim, keepdim: find(self, dim if self.ndim else None, keepdims=keepdim)
+    return lambda self, dim, keepdim: find(self, dim, keepdims=keepdim)
 
 
 def _scan(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, dim, dtype=None: function(_cast(self, dtype), dim) if self.ndim else self
+    return lambda self, dim, dtype=None: function(_cast(self, dtype), dim)
 
 
 for _name in "sum", "mean", "prod", "amax", "amin", "any", "all":
@@ -103,8 +103,6 @@ def _norm(self: Bounded, ord: float, dim: Dims, keepdim: bool) -> Any:
 
 @rule("sort")
 def _sort(self: Any, dim: int, descending: bool, stable: bool | None = False) -> Any:
-    if not self.ndim:
-        return self, 0
     values = np.sort(self, dim)
     index = argsort(self, dim, stable=bool(stable), descending=descending)
     return np.flip(values, dim) if descending else values, index
