@@ -1,14 +1,21 @@
 """The faults of planted_faults.py. Each changes one operator's call, one parameter, or the result."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
 TILE = 16
+
+Place = tuple[str, int]
+"""An operator's name, and which of its calls is meant."""
+Change = Callable[[Callable[..., Any], list[Any], dict[str, Any]], Any]
+"""Takes the place of a call, given the operator and its arguments."""
+Edit = Callable[[Any], Any]
 
 PRODUCTS = {"mm": (0, 1), "bmm": (0, 1), "mv": (0, 1), "addmm": (1, 2), "convolution": (0, 1)}
 """The places of the factors among the arguments."""
@@ -31,7 +38,7 @@ NORMS = {"native_layer_norm": 4, "native_group_norm": 7, "native_batch_norm": 7}
 ATTENTION = "_scaled_dot_product_flash_attention_for_cpu"
 SCALARS = {"add", "sub", "rsub", "mul", "div", "pow", "clamp", "clamp_min", "hardtanh", "leaky_relu", "elu"}
 
-OTHERS = {
+OTHERS: dict[str, Callable[..., Any]] = {
     "gelu": lambda x, approximate="none": F.gelu(x, approximate="tanh" if approximate == "none" else "none"),
     "relu": lambda x: F.leaky_relu(x, 0.01),
     "leaky_relu": lambda x, *_: F.relu(x),
@@ -62,20 +69,21 @@ OTHERS = {
 }
 
 
-class Recorder(TorchDispatchMode):
+class Recorder(TorchDispatchMode):  # type: ignore[misc]
     """Notes each call, by its operator's name and its count. `change` replaces one of them."""
 
-    def __init__(self, at=None, change=None):
+    def __init__(self, at: Place | None = None, change: Change | None = None) -> None:
         super().__init__()
-        self.calls, self._seen, self._at, self._change = {}, Counter(), at, change
+        self.calls: dict[Place, Sequence[Any]] = {}
+        self._seen, self._at, self._change = Counter[str](), at, change
 
-    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = op.overloadpacket.__name__.rstrip("_")
         self._seen[name] += 1
         place = name, self._seen[name]
         if args and isinstance(args[0], torch.Tensor) and args[0].is_floating_point():
             self.calls[place] = args
-        if place != self._at:
+        if place != self._at or self._change is None:
             return op(*args, **kwargs or {})
         plain = getattr(torch.ops.aten, name)
         result = self._change(lambda *own: plain(*own, **kwargs or {}), list(args), kwargs or {})
@@ -86,42 +94,41 @@ class Recorder(TorchDispatchMode):
 class Fault:
     kind: str
     name: str
-    at: tuple | None = None
-    change: Callable | None = None
-    arrays: Callable = lambda arrays, initial: arrays
-    outputs: Callable = lambda outputs, arrays: outputs
+    at: Place | None = None
+    change: Change | None = None
+    ignored: str = ""
+    """A parameter that is taken as 0 if it is a bias, and else as 1."""
+    result: Callable[[Any, Any], Any] = lambda y, x: y
+    """From the right result and the first argument."""
 
-    def mode(self):
-        return Recorder(self.at, self.change)
 
-
-def altered(function, *places):
+def altered(function: Edit, *places: int) -> Change:
     """The operator, on changed arguments."""
     return lambda op, args, _: op(*(function(x) if n in places else x for n, x in enumerate(args)))
 
 
-def after(function):
+def after(function: Edit) -> Change:
     """The operator, with its first result changed."""
 
-    def change(op, args, _):
+    def change(op: Callable[..., Any], args: list[Any], _: dict[str, Any]) -> Any:
         result = op(*args)
         return (function(result[0]), *result[1:]) if isinstance(result, tuple) else function(result)
 
     return change
 
 
-def tf32(x):
+def tf32(x: Any) -> Any:
     return ((x.float().contiguous().view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32).to(x.dtype)
 
 
-def through(dtype):
+def through(dtype: Any) -> Edit:
     return lambda x: x.to(dtype).to(x.dtype) if x.is_floating_point() else x
 
 
-def without(axis, tail=False, value=0.0):
+def without(axis: int, tail: bool = False, value: float = 0.0) -> Edit:
     """Loses the last element along an axis, or those past the last whole tile."""
 
-    def lose(x):
+    def lose(x: Any) -> Any:
         n = x.shape[axis] if x.ndim else 1
         kept = (n // TILE * TILE or n) if tail else max(n - 1, 1)
         return x.index_fill(axis, torch.arange(kept, n), value) if kept < n else x
@@ -129,7 +136,7 @@ def without(axis, tail=False, value=0.0):
     return lose
 
 
-def of_call(name, args):
+def of_call(name: str, args: Sequence[Any]) -> Iterator[tuple[str, str, Change]]:
     """(kind, name, change) for each fault of one call."""
     if name in PRODUCTS:
         first, second = PRODUCTS[name]
@@ -186,26 +193,15 @@ def of_call(name, args):
         yield "lowered precision", "result in float16", after(through(torch.float16))
 
 
-def faults_of(calls, data):
+def first_input(y: Any, x: Any) -> Any:
+    return x.flatten()[torch.arange(y.numel()) % x.numel()].reshape(y.shape).to(y.dtype)
+
+
+def faults_of(calls: Mapping[Place, Sequence[Any]], parameters: Sequence[str]) -> Iterator[Fault]:
     for at, args in calls.items():
         for kind, name, change in of_call(at[0], args):
             yield Fault(kind, f"{at[0]} {at[1]}: {name}", at, change)
-    state = data.reference.call.state
-    for name in state.keys() - data.reference.buffers:
-        neutral = torch.zeros_like if "bias" in name else torch.ones_like
-        yield Fault(
-            "ignored parameter", f"{name} ignored", arrays=lambda xs, _, n=name, f=neutral: xs | {n: f(xs[n])}
-        )
-
-    def every(function):
-        return lambda outputs, arrays: {name: function(x, arrays) for name, x in outputs.items()}
-
-    def first_input(y, arrays):
-        x = next(iter(arrays.values()))
-        return x.flatten()[torch.arange(y.numel()) % x.numel()].reshape(y.shape).to(y.dtype)
-
-    yield Fault("zeros", "zeros", outputs=every(lambda y, _: torch.zeros_like(y)))
-    yield Fault("identity", "the input", outputs=every(first_input))
-    yield Fault(
-        "lost tail", "last columns unwritten", outputs=every(lambda y, _: without(-1, tail=True, value=0)(y))
-    )
+    yield from (Fault("ignored parameter", f"{name} ignored", ignored=name) for name in parameters)
+    yield Fault("zeros", "zeros", result=lambda y, _: torch.zeros_like(y))
+    yield Fault("identity", "the input", result=first_input)
+    yield Fault("lost tail", "last columns unwritten", result=lambda y, _: without(-1, tail=True)(y))
