@@ -80,6 +80,13 @@ class Claims:
             options={name: v if _is_test(v) else _listed(v) for name, v in options.items()},
         )
 
+    def takes(self, option: str, value: Any, otherwise: bool) -> bool:
+        """`otherwise` is the answer for an option that is not claimed."""
+        claimed = self.options.get(option)
+        return (
+            otherwise if claimed is None else bool(claimed(value)) if callable(claimed) else value in claimed
+        )
+
     def rules(self) -> tuple[Rule[Problem], ...]:
         """The claims as rules, whose ids start with `unclaimed-`."""
         return (

@@ -164,7 +164,7 @@ def _claims(kernel: Kernel[Any], operator: Operator, combination: Combination) -
         and combination.dst in (claims.dst_dtype or (src,))
         and combination.layout in (None, *claims.layout)
         and all(
-            types[o.name] in claims.options.get(f"{o.name}_dtype", (o.default_dtype(types),))
+            claims.takes(f"{o.name}_dtype", types[o.name], types[o.name] == o.default_dtype(types))
             for o in _typed(operator)
         )
     )
@@ -207,7 +207,10 @@ def _support_row(kernel: Kernel[Any], operator: Operator) -> dict[str, str]:
         "Source layouts": names(claims.layout, Layout),
         "Destination layouts": names(claims.dst_layout, Layout) if claims.dst_layout else "the source's",
     }
-    options = (f"`{name}` {', '.join(map(str, values))}" for name, values in claims.options.items())
+    options = (
+        f"`{name}` {'by a test' if callable(values) else ', '.join(map(str, values))}"
+        for name, values in claims.options.items()
+    )
     return {
         "Kernel": f"`{kernel.name}`",
         "Priority": str(kernel.priority),

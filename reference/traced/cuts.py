@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from clvet.compute.integers import ceil_div
 from clvet.reference.traced.graph import Step, Value
 from clvet.reference.traced.regions import Region, along, broadcast, whole
 from clvet.reference.traced.rules import RULES
@@ -168,7 +167,7 @@ _cutter("softmax_matmul")(_product("scores", "v"))
 
 def _window(outputs: range, extent: int, reach: int, stride: int, padding: int) -> tuple[range, int]:
     """The inputs to read, and the first output that they give. The padding stays, so the rim is wrong."""
-    first = max(outputs.start - ceil_div(padding, stride), 0)
+    first = max(outputs.start - math.ceil(padding / stride), 0)
     first = min(first, max(extent - reach, 0) // stride)
     last = max((outputs.stop - 1) * stride - padding, first * stride) + reach
     return range(first * stride, min(last, extent)), first
@@ -203,7 +202,7 @@ def _windows(a: Arguments, name: str, size: Any, region: Region, rank: int) -> t
 def _convolved(a: Arguments, result: Value, region: Region) -> Cut:
     (batch, filters, *_), (_, inner, *size) = region, a["weight"].shape
     channels, per_group = a["input"].shape[1] // a["groups"], result.shape[1] // a["groups"]
-    groups = range(filters.start // per_group, ceil_div(filters.stop, per_group))
+    groups = range(filters.start // per_group, math.ceil(filters.stop / per_group))
     if len(groups) > 1:
         filters = range(groups.start * per_group, groups.stop * per_group)
     read = range(groups.start * channels, groups.stop * channels)

@@ -22,7 +22,7 @@ def usual(kernel: Kernel[Any]) -> Dataset:
 
 
 def kinds(kernel: Kernel[Any], among: Dataset = windows.kinds) -> Dataset:
-    return rows(row for row in among if row["kind"] in kernel.claims.options.get("kind", [row["kind"]]))
+    return rows(row for row in among if kernel.claims.takes("kind", row["kind"], otherwise=True))
 
 
 def spaces(
