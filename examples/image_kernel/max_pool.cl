@@ -5,7 +5,7 @@ kernel void max_pool(read_only image2d_t src, write_only image2d_t dst, sampler_
     const int x = get_global_id(0), row = get_global_id(1);
     const int2 first = (int2)(x, row % dst_height) * stride;
     const int2 plane = (int2)(0, row / dst_height * size.y);
-    float4 best = -INFINITY;
+    float4 best = NAN;  // fmax passes over it, unless the window holds nothing else
     for (int j = 0; j < window.y; j++)
         for (int i = 0; i < window.x; i++)
             best = fmax(best, read_imagef(src, sampler, plane + first + (int2)(i, j)));

@@ -232,7 +232,7 @@ def test_options_tell_programs_apart_and_hold_no_folders(assembled):
     ("example", "id"),
     [
         ("image_kernel", "pool/kind:max/window:3x2/stride:2x1/shape:2x7x9x6/layout:b_fs_yx_fsv4"),
-        ("image_kernel", "pool/kind:max/window:2x2/shape:1x5x4x5/dtype:float16/layout:b_fs_yx_fsv4"),
+        ("image_kernel", "pool/kind:max/shape:2x35x2x4/dtype:float16/layout:b_fs_yx_fsv4/fill:special"),
         ("two_launches", "reduce/kind:sum/shape:3x5x37"),
     ],
 )
