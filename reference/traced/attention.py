@@ -21,7 +21,7 @@ class _Probabilities(NamedTuple):
 def _probabilities(g: Rewriter, x: Value) -> _Probabilities | None:
     source, moves = g.chain(x, *MOVES, "either")
     softmax = g.maker(source, "_softmax", "_safe_softmax")
-    if not (softmax and source.shape):
+    if not softmax or any(move.arguments["self"].dtype.kind in "biu" for move in moves):
         return None
     return _Probabilities(softmax, moves, moved_axis(softmax.arguments["dim"] % len(source.shape), moves))
 
@@ -36,13 +36,9 @@ def attention(g: Rewriter, product: Step) -> None:
     swapped, dtype = not _probabilities(g, left), g.narrowest(left, right)
     _mark_scores(g, p.softmax)
     if p.axis != len(left.shape) - 1 - swapped:
-        # So does the gradient of the values, for which a kernel rounds the probabilities too.
-        name = "mat2" if swapped else "self"
-        g.append(
-            replace(
-                product, arguments={**product.arguments, name: _rounded(g, product.arguments[name], dtype)}
-            )
-        )
+        # This may be the gradient of the values, for which a kernel rounds the probabilities too.
+        weights = {"mat2": _rounded(g, right, dtype)} if swapped else {"self": _rounded(g, left, dtype)}
+        g.append(replace(product, arguments={**product.arguments, **weights}))
         return
     scores = p.softmax.arguments["self"]
     for move in p.moves:
@@ -66,17 +62,8 @@ def attention_gradient(g: Rewriter, step: Step) -> None:
     grad, output, result = step.arguments["grad_output"], step.arguments["output"], step.results[0]
     source, moves = g.chain(grad, *MOVES)
     product, softmax = g.maker(source, "mm", "bmm"), g.maker(output, "_softmax", "_safe_softmax")
-    last = len(output.shape) - 1
-    if not (
-        product
-        and softmax
-        and result
-        and step.arguments["dim"] in (-1, last)
-        and all(map(_keeps_order, moves))
-    ):
-        g.append(step)
-        return
-    if source.shape[-1:] != output.shape[-1:]:
+    by_rows = step.arguments["dim"] in (-1, len(output.shape) - 1) and source.shape[-1:] == output.shape[-1:]
+    if not (product and softmax and result and by_rows and all(map(_keeps_order, moves))):
         g.append(step)
         return
     _mark_scores(g, softmax)

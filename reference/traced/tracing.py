@@ -15,7 +15,10 @@ from clvet.reference.traced.patterns import with_units
 from clvet.reference.traced.recording import DATA_AS_NUMBER, Recorder
 from clvet.reference.traced.tensors import Tensor
 
-_SHARING = {"numpy", "data_ptr", "untyped_storage", "storage", "apply_", "map_", "__array__", "__dlpack__"}
+_SHARING = {
+    *("numpy", "data_ptr", "untyped_storage", "storage", "apply_", "map_"),
+    *("__array__", "__cuda_array_interface__", "__dlpack__", "__reduce_ex__"),
+}
 """Methods through which a tensor's memory may be read and written with no operator."""
 _NUMBERS = {"item", "__bool__", "__complex__", "__float__", "__index__", "__int__"}
 _CONSTRUCTORS = {"tensor", "as_tensor", "asarray", "new_tensor"}
@@ -77,7 +80,9 @@ class _Watcher(TorchFunctionMode):  # type: ignore[misc]
         self._recorder = recorder
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, kwargs = getattr(func, "__name__", ""), kwargs or {}
+        # A property arrives as its `__get__`.
+        named = getattr(getattr(func, "__self__", None), "fget", func)
+        name, kwargs = getattr(named, "__name__", ""), kwargs or {}
         if not self._recorder.is_busy:
             self._refuse_escapes(name, [*args, *kwargs.values()])
         if func is torch.autograd.grad and not kwargs.get("materialize_grads"):

@@ -126,6 +126,8 @@ def test_dead_steps_are_dropped_and_live_ones_know_their_line():
         ("out = torch.tensor(x.tolist())", "tolist takes data out"),
         ("out = torch.tensor([v[0], v[1]])", "torch.tensor copies"),
         ("out = torch.Tensor([v[0], v[1]])", "control flow"),
+        ("x.__cuda_array_interface__", "takes data out"),
+        ("import pickle; out = pickle.loads(pickle.dumps(x))", "takes data out"),
         ("out = x * x.data_ptr()", "data_ptr takes data out"),
         ("out = torch.tensor(np.from_dlpack(x))", "takes data out"),
         ("out, = torch.autograd.grad(Leaking.apply(z := v.requires_grad_()), z, v)", "tolist"),

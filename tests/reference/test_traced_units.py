@@ -103,6 +103,7 @@ def test_a_written_out_form_admits_the_fused_one_and_itself(written, unit, fused
         "(m - m.mean(1, True)) / (m.var(1, keepdim=True) + 1e-5).sqrt()",
         "m * (m.mT.square().mean(1, True) + 1e-5).rsqrt()",
         "m.softmax(0) @ m",
+        "m.softmax(1).int().float() @ m",
         "m.softmax(1).view(4, 9) @ m.view(9, 4)",
     ],
 )
