@@ -115,7 +115,7 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
         if torch.Tag.data_dependent_output in func.tags:
             raise NoRule(f"{name.replace('_local_scalar_dense', 'item()')} {DATA_AS_NUMBER}")
         if dynamic:
-            raise NoRule(f"{name} gives a shape that depends on data; torch.where does not")
+            raise NoRule(f"{name} gives a shape that depends on data; torch.where(mask, a, b) does not")
 
     def _record(self, func: Any, call: Call) -> list[Value | None]:
         # In-place operators end in an underscore, and differ only in where the result goes.

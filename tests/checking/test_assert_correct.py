@@ -125,7 +125,7 @@ def test_data_stays_in_the_domain():
         normal(6, 6).triu(),
         normal(12).sign(),
     )
-    with pytest.warns(UserWarning, match="extreme"):
+    with pytest.warns(UserWarning, match="extreme|upper has equal extents"):
         assert assert_correct(candidate, reference, *examples).summary["skipped"] == 0
 
 
@@ -272,3 +272,47 @@ with pytest.raises(AssertionError, match="could not judge.*fft.*<string>"):
 def test_bad_usage_is_no_verdict(arguments, options, error):
     with pytest.raises(error):
         assert_correct(*arguments, **options)
+
+
+def test_refusing_the_cut_sizes_does_not_spare_a_candidate_any_fill():
+    def without_maximum(x):
+        assert x.shape[1] % 512 == 0
+        return x.exp() / x.exp().sum(1, keepdim=True)
+
+    assert "outside the bound" in failure(without_maximum, lambda x: x.softmax(1), normal(1024, 512))
+
+
+def test_a_function_gets_the_parameters_that_it_refers_to_and_may_not_drop_them():
+    norm, x = torch.nn.LayerNorm(24), normal(5, 24)
+    assert_correct(lambda x: F.layer_norm(x, (24,), norm.weight, norm.bias), norm, x, sizes="given")
+    assert "self.weight" in failure(lambda x: F.layer_norm(x, (24,)), norm, x, sizes="given")
+
+
+def test_a_weight_that_was_folded_early_passes_unless_the_check_is_strict():
+    linear = torch.nn.Linear(6, 4, bias=False)
+    doubled = 2 * linear.weight.detach()
+    arguments = lambda x: x @ doubled.T / 2, linear, normal(5, 6)
+    with pytest.warns(UserWarning, match="only for the initial self.weight"):
+        assert_correct(*arguments, sizes="given")
+    assert "a strict check fails" in failure(*arguments, sizes="given", strict=True)
+
+
+def test_masks_broadcasts_and_numbers():
+    def reference(x, mask, b):
+        return (x * mask + b).sum(), x.shape[1]
+
+    examples = normal(3, 10), torch.ones(3, 10), normal(10).expand(3, 10)
+    assert_correct(
+        lambda x, m, b: (float((x.where(m != 0, 0) + b[0]).sum()), x.shape[1]),
+        reference,
+        *examples,
+        sizes="given",
+    )
+    assert "only output[0]" in failure(
+        lambda x, m, b: ((x + b).sum(), 10), reference, *examples, sizes="given"
+    )
+
+
+def test_a_write_of_a_numpy_reference_is_seen_though_it_leaves_the_example_as_it_is():
+    text = failure(lambda x: x, lambda x: np.maximum(x, 0, out=x), np.ones(8, np.float32), sizes="given")
+    assert "outside the bound" in text

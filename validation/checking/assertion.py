@@ -52,11 +52,8 @@ def assert_correct(
         report = checked("reference", lambda: Examples(reference, examples), running, options, station)
     if report.exit_status:
         raise AssertionError(_explanation(report))
-    refused = [verdict.reason for verdict in report.verdicts if verdict.status is Outcome.SKIPPED]
-    for note in [note.removeprefix(WARNING) for note in report.notes if note.startswith(WARNING)] + refused[
-        :1
-    ]:
-        warnings.warn(note, stacklevel=2)
+    for note in (note for note in report.notes if note.startswith(WARNING)):
+        warnings.warn(note.removeprefix(WARNING), stacklevel=2)
     return report
 
 

@@ -1,6 +1,7 @@
 """Runs a candidate on one case at a time."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from clvet.compute.precision import Precision
@@ -13,6 +14,8 @@ from clvet.validation.checking.judging import Judged, judged
 from clvet.validation.verdict import BAD, Outcome, Verdict
 
 REFUSED = "the candidate refuses other sizes: "
+
+_HOW_TO_REFUSE = "if it is not meant for these sizes, raise NotImplementedError, or use --sizes given"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,13 @@ class Attempt:
         trivial = all(one.is_trivial for one in self.judged.sharpness.values())
         return self.verdict.status is Outcome.PASSED and not (trivial or self.is_extreme)
 
-    def amended(self, verdict: Verdict) -> "Attempt":
+    @property
+    def room(self) -> float:
+        """Of a case that passed: that of its widest output."""
+        return max(one.room for one in self.judged.sharpness.values())
+
+    def explained(self, lines: Sequence[str]) -> "Attempt":
+        verdict = replace(self.verdict, diagnosis=(*lines, *self.verdict.diagnosis))
         return replace(self, judged=replace(self.judged, verdict=verdict))
 
 
@@ -52,21 +61,20 @@ class Attempts:
         self.cases, self.precision = cases, precision
         self._candidate, self._may_raise = candidate, may_raise
         self._prepared: tuple[Sizes, frozenset[str]] | None = None
+        self._keeps = False
 
     def run(self, sizes: Sizes, fill: str) -> Attempt:
         """Raises `Unjudged` if the reference, or Triton's interpreter, allows no verdict."""
         id, start, kept = self.cases.id(sizes, fill), time.monotonic(), frozenset[str]()
+        is_other = sizes != self.cases.problem.sizes
         try:
-            kept = self._prepare(sizes)
-            result = self._judged(id, self.cases.data(sizes, fill, kept))
+            result, kept = self._filled_if_possible(id, sizes, fill)
         except CandidateError as error:
-            refuses = sizes != self.cases.problem.sizes and (error.refusal or self._may_raise)
-            status, reason = (
-                (Outcome.SKIPPED, REFUSED + str(error)) if refuses else (Outcome.FAILED, str(error))
-            )
-            result = Judged(Verdict(id, status, reason))
+            refuses = is_other and (error.refusal or self._may_raise)
+            failed = Verdict(id, Outcome.FAILED, str(error), diagnosis=(_HOW_TO_REFUSE,) * is_other)
+            result = Judged(Verdict(id, Outcome.SKIPPED, REFUSED + str(error)) if refuses else failed)
         except Skip as limit:
-            if sizes == self.cases.problem.sizes:
+            if not is_other:
                 raise Unjudged(str(limit)) from None
             result = Judged(Verdict(id, Outcome.SKIPPED, str(limit)))
         except Crashed as error:
@@ -77,13 +85,20 @@ class Attempts:
     def data(self, attempt: Attempt) -> Data:
         return self.cases.data(attempt.sizes, attempt.fill, attempt.kept)
 
+    def _filled_if_possible(self, id: str, sizes: Sizes, fill: str) -> tuple[Judged, frozenset[str]]:
+        """A candidate may hold a form of a parameter that cannot be filled. Then that keeps its values."""
+        doubted = self._prepare(sizes)
+        if not self._keeps:
+            filled = self._judged(id, self.cases.data(sizes, fill))
+            if not (doubted and filled.verdict.wrong):
+                return filled, frozenset()
+        self._keeps = True
+        return self._judged(id, self.cases.data(sizes, fill, doubted)), doubted
+
     def _prepare(self, sizes: Sizes) -> frozenset[str]:
         if self._prepared is None or self._prepared[0] != sizes:
-            self._prepared, problem, instance = (
-                None,
-                self.cases.problem,
-                self.cases.references.at(sizes).instance,
-            )
+            self._prepared = None
+            problem, instance = self.cases.problem, self.cases.references.at(sizes).instance
             setup = Setup(
                 instance.init_arguments,
                 instance.constants,
@@ -98,15 +113,10 @@ class Attempts:
     def _judged(self, id: str, data: Data) -> Judged:
         outcome = self._candidate.run(data.reference.call.on(data.arrays), data.expected)
         results = [
-            judged(id, data, got, outcome.findings, self.precision, self.cases.seed)
-            for got in outcome.results
+            judged(id, data, x, outcome.findings, self.precision, self.cases.seed) for x in outcome.results
         ]
-        worst = max(results, key=lambda result: result.verdict.status in BAD)
-        hints = ["two calls on the same data gave different results"] * (len(results) > 1) + list(
-            outcome.hints
-        )
-        if worst.verdict.status in BAD:
-            return replace(
-                worst, verdict=replace(worst.verdict, diagnosis=(*hints, *worst.verdict.diagnosis))
-            )
-        return worst
+        for failed in (result for result in results if result.verdict.status in BAD):
+            varies = ["two calls on the same data gave different results"] * (len(results) > 1)
+            lines = (*varies, *outcome.hints, *failed.verdict.diagnosis)
+            return replace(failed, verdict=replace(failed.verdict, diagnosis=lines))
+        return results[0]

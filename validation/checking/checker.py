@@ -10,6 +10,7 @@ from clvet.fixtures.checking import CHECK
 from clvet.fixtures.checking.candidate import Candidate
 from clvet.fixtures.checking.cases import ALL_FILLS, Cases
 from clvet.fixtures.checking.problem import Sizes, Unjudged
+from clvet.fixtures.checking.references import KEPT
 from clvet.validation.checking.attempts import Attempt, Attempts
 from clvet.validation.checking.explaining import ignored_parameters, precision_fitting, shrunk
 from clvet.validation.checking.judging import WIDEST
@@ -38,7 +39,7 @@ class Checker:
     def __init__(self, cases: Cases, candidate: Candidate, options: Options) -> None:
         self.cases, self._options = cases, options
         self._attempts = Attempts(cases, candidate, options.precision, options.is_assertion)
-        self._given = cases.problem.sizes
+        self._given, self._cost = cases.problem.sizes, cases.references.cost
         self.done: list[Attempt] = []
         self.obstacles: list[str] = []
         """Why the problem cannot pass, even if no case fails."""
@@ -64,11 +65,17 @@ class Checker:
                 self.built_for = [name for name in self._given if self._is_built_for(name)]
         plan = self.cases.plan(given, varied, self.built_for)
         self._run(plan)
+        answered = [one.sizes for one in self.done if one.verdict.status is not Outcome.SKIPPED]
+        main = [sizes for sizes, fills in plan if fills == ALL_FILLS and sizes in answered]
+        if answered and not main:
+            # The sizes that were to get every fill were refused, so others get them.
+            small = [sizes for sizes in answered if (self._cost(sizes) or 0) <= KEPT]
+            main = [max(small, key=lambda sizes: self._cost(sizes) or 0, default=answered[0])]
+            self._run([(main[0], ALL_FILLS)])
         if not plan:
             self.obstacles.append("the reference takes no other sizes; use the given ones")
-        for sizes, fills in plan:
-            if fills == ALL_FILLS or sizes == self._given:
-                self.obstacles += self._undecided(sizes)
+        for sizes in [*main, *[self._given] * given]:
+            self.obstacles += self._undecided(sizes)
 
     def _run(self, plan: Iterable[tuple[Sizes, Sequence[str]]]) -> None:
         for sizes, fills in plan:
@@ -88,9 +95,9 @@ class Checker:
 
     def _is_built_for(self, name: str) -> bool:
         """A kernel that is wrong at both half and twice a size has that size as a constant."""
-        others = ({**self._given, name: n} for n in (self._given[name] // 2, 2 * self._given[name]))
-        tried = [self._attempts.run(sizes, "signed") for sizes in others if self.cases.references.cost(sizes)]
-        return bool(tried) and all(one.is_bad or one.verdict.status is Outcome.SKIPPED for one in tried)
+        others = [{**self._given, name: n} for n in (self._given[name] // 2, 2 * self._given[name])]
+        tried = (self._attempts.run(sizes, "signed") for sizes in others)
+        return all(map(self._cost, others)) and all(one.is_bad for one in tried)
 
     def _undecided(self, sizes: Sizes) -> Iterator[str]:
         """Each output needs a fill on which its bound is narrow, and which is not trivial unless all are."""
@@ -109,33 +116,24 @@ class Checker:
         failures = self._failures() or [one for one in self.done if self._final(one).status in BAD]
         if not failures:
             return
-        fits = precision_fitting(self._attempts, failures, self._declaration)
-        if not fits and all(failure.judged.as_reference for failure in failures):
-            # Whether the library or a rule is at fault, it is not the candidate.
-            first = failures[0].verdict
-            self.obstacles.insert(
-                0, f"the reference's own result is outside its bound in {first.id}: {first.worst[0]}"
-            )
-            self.done = [attempt for attempt in self.done if attempt not in failures]
-            return
         own = [one for one in failures if not one.judged.as_reference] or failures
         least = min(own, key=lambda one: (math.prod(one.sizes.values()), one.verdict.total))
-        lines = [
-            *written(fits),
-            *ignored_parameters(self._attempts, least),
-            *self._of_the_given_sizes(failures),
-        ]
+        ignored = list(ignored_parameters(self._attempts, least))
         if not self._options.ids and least.verdict.status is Outcome.FAILED:
             smallest = shrunk(self._attempts, least)
             if all(smallest.verdict.id != one.verdict.id for one in self.done):
                 self.done.append(smallest)
                 failures.append(smallest)
-        self.done = [
-            one.amended(replace(one.verdict, diagnosis=(*lines, *one.verdict.diagnosis)))
-            if one in failures
-            else one
-            for one in self.done
-        ]
+        passes = [one for one in self.done if one.is_telling]
+        fits = precision_fitting(self._attempts, failures, passes, self._declaration)
+        if not fits and all(failure.judged.as_reference for failure in failures):
+            # Whether the library or a rule is at fault, it is not the candidate.
+            where = f"{least.verdict.id}: {least.verdict.worst[0]}"
+            self.obstacles.insert(0, f"the reference's own result is outside its bound in {where}")
+            self.done = [attempt for attempt in self.done if attempt not in failures]
+            return
+        lines = [*written(fits), *ignored, *self._of_the_given_sizes(failures)]
+        self.done = [one.explained(lines) if one in failures else one for one in self.done]
 
     def _of_the_given_sizes(self, failures: Sequence[Attempt]) -> Iterator[str]:
         given = [one for one in self.done if one.sizes == self._given]

@@ -1,6 +1,5 @@
 """Shrinks a problem's failure, and finds the precision or the ignored parameter that would explain it."""
 
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +17,7 @@ _SHRINK_SECONDS = 20.0
 _MOST_CASES = 8
 """A precision is tried on so many failures."""
 _MOST_PARAMETERS = 16
+_NO_ROUNDING = 2.0**-15
 
 
 def shrunk(attempts: Attempts, failure: Attempt) -> Attempt:
@@ -43,20 +43,23 @@ def shrunk(attempts: Attempts, failure: Attempt) -> Attempt:
 
 
 def precision_fitting(
-    attempts: Attempts, failures: Sequence[Attempt], declaration: Callable[[Precision], str]
+    attempts: Attempts,
+    failures: Sequence[Attempt],
+    passes: Sequence[Attempt],
+    declaration: Callable[[Precision], str],
 ) -> list[Explanation]:
     """The tightest short cut that admits all the failures, if its bound still decides and they use it."""
     if not all(failure.verdict.wrong and not failure.verdict.findings for failure in failures):
         return []
-    precisions = {
-        label: Precision.of(attempts.precision.declared | dict(cut)) for label, cut in SHORT_CUTS.items()
-    }
-    rooms: dict[str, list[float]] = {
-        label: [] for label in precisions if precisions[label] != attempts.precision
-    }
+    # A rounding to 16 bits would show on plain data too, where a wrong formula may not.
+    rounds = not any(one.fill in ("signed", "small") and 0 < one.room < _NO_ROUNDING for one in passes)
+    cuts = {label: dict(cut) for label, cut in SHORT_CUTS.items() if rounds or "intermediates" not in cut}
+    precisions = {label: Precision.of(attempts.precision.declared | cut) for label, cut in cuts.items()}
+    rooms: dict[str, list[float]] = {label: [] for label in cuts if precisions[label] != attempts.precision}
     shown = set()
-    # The grossest come first, since they rule most out.
-    for failure in sorted(failures, key=lambda one: -(one.verdict.share or 0))[:_MOST_CASES]:
+    # The grossest rule most out. The last may be the shrunk one, which is shown.
+    grossest = sorted(failures[:-1], key=lambda one: -(one.verdict.share or 0))
+    for failure in [failures[-1], *grossest[:_MOST_CASES]]:
         data, blocks = attempts.data(failure), failure.judged.blocks
         for label in list(rooms):
             bounds = bounds_of(data, blocks, precisions[label])
@@ -67,9 +70,9 @@ def precision_fitting(
             rooms[label].append(room := max(one.room for one in sharpness_of(bounds).values()))
             if room <= WIDEST and share >= LEAST_SHARE:
                 shown.add(label)
-    fitting = [label for label in rooms if label in shown]
-    # Of bounds within a factor of two, the one that is listed first is the more usual.
-    label = min(fitting, key=lambda label: round(math.log(np.median(rooms[label]) + 1e-30, 4)), default="")
+    widths = {label: float(np.median(rooms[label])) for label in rooms if label in shown}
+    # Of bounds of about one width, the one that is listed first is the more usual.
+    label = next((label for label in widths if widths[label] <= 4 * min(widths.values())), "")
     return [Explanation(label, Evidence.ALLOWS, declaration(precisions[label]))] if label else []
 
 
@@ -83,7 +86,8 @@ def ignored_parameters(attempts: Attempts, failure: Attempt) -> Iterator[str]:
     def passes(names: Sequence[str]) -> bool:
         other: Data = replace(data, arrays={**data.arrays, **{name: state[name] for name in names}}, known={})
         bounds = bounds_of(other, blocks, attempts.precision)
-        return all(bounds[part].contains(block).all() for part, block in blocks.items())
+        is_narrow = all(one.room <= WIDEST for one in sharpness_of(bounds).values())
+        return is_narrow and all(bounds[part].contains(block).all() for part, block in blocks.items())
 
     suspects = [[name] for name in changed] + [changed] * (len(changed) > 1)
     for names in filter(passes, suspects):

@@ -58,6 +58,12 @@ def judged(
 ) -> Judged:
     misuse = compared(id, {}, {}, findings)
     got = {name: x for name, x in got.items() if name not in data.reference.updated}
+    # A Python number has no type to be wrong in.
+    got |= {
+        n: x.astype(type_name(data.own[n]))
+        for n, x in got.items()
+        if n in data.own and _is_number(x, data.own[n])
+    }
     if misfits := _misfits(data, got):
         return Judged(replace(misuse, status=Outcome.FAILED, reason=_joined(misuse.reason, *misfits)))
     parts = data.reference.parts(data.own, got, seed)
@@ -116,6 +122,12 @@ def sharpness_of(bounds: Mapping[Part, Bound]) -> dict[str, Sharpness]:
 
 
 _STEPS = {"float8_e4m3fn": 2.0, "float8_e5m2": 4.0}
+
+
+def _is_number(got: Any, own: Any) -> bool:
+    return (
+        isinstance(got, np.ndarray) and not got.ndim and got.itemsize == 8 and is_float(got) == is_float(own)
+    )
 
 
 def _misfits(data: Data, got: Arrays) -> list[str]:

@@ -35,31 +35,42 @@ def checked(
         station = replace(station, device=device, driver=driver)
         checker = Checker(Cases(loaded, options.seed, options.backward), candidate, options)
         report.verdicts = checker.verdicts()
-        own = [*(WARNING + note for note in candidate.notes), *_notes(checker, report)]
+        gaps = list(_gaps(checker, report))
+        warnings = [*candidate.notes, *gaps, *_warnings(checker, report)]
+        own = [*(WARNING + warning for warning in warnings), *_notes(checker, report)]
         report.notes = [f"{station.option}: {note}" if station.option else note for note in own]
+        report.problems = [f"{name}: a strict check fails, since {gap}" for gap in gaps if options.strict]
     except (Unjudged, BadSolution) as obstacle:
         report.verdicts = [unjudged(name, str(obstacle))]
     report.stations = [station := replace(station, notes=tuple(notes))]
     report.verdicts = [replace(verdict, device=station.label) for verdict in report.verdicts]
-    if options.strict and (
-        refused := [v.id for v in report.verdicts if v.status is Outcome.SKIPPED and not v.is_unjudged]
-    ):
-        report.problems.append(f"--strict allows no refused size, such as that of {refused[0]}")
     report.seconds = round(time.monotonic() - start, 3)
     return report
 
 
-def _notes(checker: Checker, report: Report) -> Iterator[str]:
-    done, cases = checker.done, checker.cases
+def _gaps(checker: Checker, report: Report) -> Iterator[str]:
+    """What the candidate kept from being tried."""
+    if refused := [v for v in report.verdicts if v.status is Outcome.SKIPPED and not v.is_unjudged]:
+        yield refused[0].reason
+    if checker.built_for:
+        sizes = ", ".join(f"{name}={checker.cases.problem.sizes[name]}" for name in checker.built_for)
+        yield f"the candidate is right neither at half nor at twice {sizes}, so that was not varied."
+    if kept := sorted({name for attempt in checker.done for name in attempt.kept}):
+        yield f"the candidate is right only for the initial {', '.join(kept[:8])}. It may have copied them."
+
+
+def _warnings(checker: Checker, report: Report) -> Iterator[str]:
+    yield from checker.cases.problem.warnings
     if extreme := [v for v in report.verdicts if v.status is Outcome.KNOWN]:
         fills = ", ".join(dict.fromkeys(verdict.id.rpartition(":")[2] for verdict in extreme))
         example = f"; {extreme[0].worst[0]}" if extreme[0].worst else ""
-        yield f"{WARNING}wrong on {EXTREME} ({fills}){example}. That fails only a strict check."
-    if checker.built_for:
-        sizes = ", ".join(f"{name}={cases.problem.sizes[name]}" for name in checker.built_for)
-        yield f"{WARNING}the candidate is right neither at half nor at twice {sizes}, so that was not varied."
-    if kept := sorted({name for attempt in done for name in attempt.kept}):
-        yield f"{WARNING}only the initial values of {', '.join(kept[:8])} could be given to the candidate."
+        yield f"wrong on {EXTREME} ({fills}){example}. That fails only a strict check."
+    if checker.done and checker.cases.references.at(checker.done[-1].sizes).has_blank_constants:
+        yield "the reference reads ones or zeros that are not filled; pass them, or give a module."
+
+
+def _notes(checker: Checker, report: Report) -> Iterator[str]:
+    done, cases = checker.done, checker.cases
     if updated := sorted(cases.references.at(done[-1].sizes).updated if done else ()):
         yield f"The buffers that the reference updates, such as {updated[-1]}, are not judged."
     if any(verdict.dst_dtype == "float64" for verdict in report.verdicts):
@@ -70,9 +81,6 @@ def _notes(checker: Checker, report: Report) -> Iterator[str]:
             f"Judged on samples of at least {judged:,} of {judged + others:,} outputs. "
             "Each holds the one that differs most from the reference's own result."
         )
-    if rooms := [
-        (max(s.room for s in one.judged.sharpness.values()), one.fill) for one in done if one.is_telling
-    ]:
-        room, fill = min((pair for pair in rooms if pair[0]), default=rooms[0])
-        shapes = len({tuple(attempt.sizes.values()) for attempt in done})
-        yield f"{plural(shapes, 'shape')} tried. The tightest bound is {room:.0e} of the output ({fill})."
+    for attempt in [one for one in done if one.fill == "signed" and one.judged.sharpness][:1]:
+        shapes = plural(len({tuple(one.sizes.values()) for one in done}), "shape")
+        yield f"{shapes} tried. On signed data in the first, the bound is {attempt.room:.0e} of the output."

@@ -70,7 +70,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help=f"problems at once (default: one for each core, up to {_MOST_WORKERS})",
     )
-    options.add_outputs(parser, strict="non-finite and extreme data, and on refused sizes")
+    options.add_outputs(
+        parser, strict="non-finite and extreme data, and on sizes or parameters that could not be tried"
+    )
 
 
 def main(args: argparse.Namespace) -> int:

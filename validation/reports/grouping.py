@@ -8,7 +8,7 @@ from clvet.fixtures.checking import CHECK
 from clvet.fixtures.targets.oclgrind_log import DEFINITE
 from clvet.validation.diagnosis.causes import causes, tally
 from clvet.validation.diagnosis.conditions import Cases, Conditions, size_of
-from clvet.validation.diagnosis.symptoms import symptom
+from clvet.validation.diagnosis.symptoms import by_symptom, symptom
 from clvet.validation.diagnosis.wording import OR, VERBS, Evidence, Explanation, observations, read, written
 from clvet.validation.reports.text import plural
 from clvet.validation.verdict import SIMULATED, Outcome, Verdict
@@ -55,6 +55,9 @@ def _of_one_subject(verdicts: Sequence[Verdict]) -> list[Group]:
     failed = [verdict for verdict in verdicts if verdict.status in (Outcome.FAILED, Outcome.CRASHED)]
     if not failed:
         return []
+    if failed[0].id.startswith(f"{CHECK}/"):
+        # Its sizes change together, so what its failures share is chance. Shrinking tells instead.
+        return [group for alike in by_symptom(failed) for group in _groups(alike, [])]
     passed = [verdict for verdict in verdicts if verdict.status in (Outcome.PASSED, Outcome.WEAK)]
     # A case that Oclgrind did not run may have the same race, so its pass is no contrast.
     hidden = [v for v in failed if _only_under_oclgrind(v)]
