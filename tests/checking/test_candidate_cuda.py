@@ -1,7 +1,9 @@
+import gc
+
 import pytest
 
 from clvet.fixtures.checking.calls import Call
-from clvet.fixtures.checking.candidate import Candidate
+from clvet.fixtures.checking.candidate import Candidate, CandidateError
 
 torch = pytest.importorskip("torch")
 if not torch.cuda.is_available():
@@ -77,3 +79,11 @@ def test_a_wrong_kernel_is_found(function, kind):
         # A race can go well by chance.
         outcomes = [candidate.run(Call({"x": torch.randn(1000, device="cuda")})) for _ in range(10)]
     assert kind in [finding.kind for outcome in outcomes for finding in outcome.findings]
+
+
+def test_a_large_input_can_be_freed_after_an_error():
+    before = torch.cuda.memory_allocated()
+    with Candidate(lambda x: 1 / 0) as candidate, pytest.raises(CandidateError):
+        candidate.run(Call({"x": torch.zeros(2**24, device="cuda")}))
+    gc.collect()
+    assert torch.cuda.memory_allocated() <= before
