@@ -107,6 +107,13 @@ def test_arrays_have_the_stated_alignment(relu_then):
     assert judge(run_case(RELU, relu_then(line, alignment=64))).status == "passed"
 
 
+@pytest.mark.skipif(not tripwires.work_here(), reason="needs tripwires")
+@pytest.mark.parametrize("is_aligned", [False, True])
+def test_a_wrong_value_on_one_path_of_alignment_fails(relu_then, is_aligned):
+    target = relu_then(f"out[0, 0] += (address(x) % 64 == 0) == {is_aligned}")
+    assert judge(run_case(RELU, target)).wrong == 1
+
+
 def test_arguments_that_overlap_share_their_copy(files):
     x = np.array([-1, 2, -3, 4], np.float32)
     CSource(files / "straying.c").entry("relu")(x[:3], x[1:], 3)
