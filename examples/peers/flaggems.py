@@ -21,7 +21,14 @@ SUPPORTS = {
     "reduce": {"kind": ["sum", "mean", "max", "argmax", "variance", "l2"]},
     "scan": {"kind": ["sum", "max"]},
     "matmul": {"batch": [()]},
-    "pool": {"kind": ["max", "avg"], "rounding": ["floor", "ceil"], "padding": [0, 1, 2]},
+    # Each window, stride and padding is compiled by itself.
+    "pool": {
+        "kind": ["max", "avg"],
+        "rounding": ["floor", "ceil"],
+        "window": [2, 3],
+        "stride": [1, 2],
+        "padding": [0, 1],
+    },
 }
 
 
@@ -65,8 +72,6 @@ def matmul(a, b, bias=None):
 
 def pool(x, kind, window, stride, padding, rounding, exclude_padding):
     pads = [begin for begin, _ in padding]
-    if any(2 * pad > extent for pad, extent in zip(pads, window, strict=True)):
-        raise NotImplementedError("PyTorch pads by at most half the window")
     if kind == "max":
         return gems.max_pool2d_with_indices(x, window, stride, pads, ceil_mode=rounding == "ceil")[0]
     return gems.avg_pool2d(x, window, stride, pads, rounding == "ceil", not exclude_padding)
