@@ -116,6 +116,7 @@ def copy(src, dst, BLOCK: tl.constexpr, BESSEL: tl.constexpr = False):
         (lambda x: copy[(1,)](x, torch.ones(3), 4), RuntimeError, "writes outside"),
         (lambda x: copy[(1,)](torch.ones(3), x, 4), RuntimeError, "reads outside"),
         (lambda x: copy[(1,)](x, x, 4, True), Skip, "libdevice.j0"),
+        (lambda x: copy[(1,)](x, x, 4)[(1,)](x, x, 4).n_regs, Skip, "whose n_regs"),
         (lambda x: copy[(10_000,)](x, x, 4), Skip, "too slow"),
     ],
 )
