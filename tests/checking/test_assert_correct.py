@@ -309,10 +309,15 @@ def test_masks_broadcasts_and_numbers():
         sizes="given",
     )
     assert "only output[0]" in failure(
-        lambda x, m, b: ((x + b).sum(), 10), reference, *examples, sizes="given"
+        lambda x, m, b: ((x + b).sum(), x.shape[1]), reference, *examples, sizes="given"
     )
 
 
 def test_a_write_of_a_numpy_reference_is_seen_though_it_leaves_the_example_as_it_is():
     text = failure(lambda x: x, lambda x: np.maximum(x, 0, out=x), np.ones(8, np.float32), sizes="given")
     assert "outside the bound" in text
+
+
+def test_a_lack_of_memory_is_no_verdict_on_the_candidate():
+    text = failure(lambda x: torch.empty(2**50)[:4], torch.neg, normal(4))
+    assert text.startswith("could not judge: the memory ran out")

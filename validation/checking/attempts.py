@@ -9,7 +9,7 @@ from clvet.fixtures import Crashed, Skip
 from clvet.fixtures.checking.candidate import Candidate, CandidateError, Setup
 from clvet.fixtures.checking.cases import Cases, Data
 from clvet.fixtures.checking.fills import EXTREME_FILLS
-from clvet.fixtures.checking.problem import Sizes, Unjudged
+from clvet.fixtures.checking.problem import Sizes, Unjudged, is_out_of_memory
 from clvet.validation.checking.judging import Judged, judged
 from clvet.validation.verdict import BAD, Outcome, Verdict
 
@@ -70,6 +70,10 @@ class Attempts:
         try:
             result, kept = self._filled_if_possible(id, sizes, fill)
         except CandidateError as error:
+            if is_out_of_memory(error):
+                raise Unjudged(
+                    f"the memory ran out, of which the check takes its share: {error!s:.200}"
+                ) from None
             refuses = is_other and (error.refusal or self._may_raise)
             failed = Verdict(id, Outcome.FAILED, str(error), diagnosis=(_HOW_TO_REFUSE,) * is_other)
             result = Judged(Verdict(id, Outcome.SKIPPED, REFUSED + str(error)) if refuses else failed)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from clvet.compute.precision import FULL_PRECISION, Precision
 from clvet.fixtures import DEFAULT_SEED
 from clvet.fixtures.checking import CHECK
-from clvet.fixtures.checking.candidate import Candidate
+from clvet.fixtures.checking.candidate import BadSolution, Candidate
 from clvet.fixtures.checking.cases import ALL_FILLS, Cases
 from clvet.fixtures.checking.problem import Sizes, Unjudged
 from clvet.fixtures.checking.references import KEPT
@@ -86,8 +86,10 @@ class Checker:
                     continue
                 try:
                     self.done.append(attempt := self._attempts.run(sizes, fill))
-                except Unjudged as error:
-                    self.obstacles.append(f"{error} ({_spelt(sizes)})" if sizes else str(error))
+                except BadSolution:
+                    raise
+                except Exception as error:
+                    self.obstacles.append(f"{obstacle(error)} ({_spelt(sizes)})")
                     break
                 # A refusal, an error or a wrong shape would recur on any data.
                 if not attempt.is_extreme and attempt.verdict.reason and not attempt.verdict.total:
@@ -157,6 +159,11 @@ class Checker:
                 attempt.verdict, status=Outcome.WEAK, reason="the reference itself is wrong on these data"
             )
         return attempt.verdict if self._options.strict else attempt.verdict.excused(EXTREME)
+
+
+def obstacle(error: Exception) -> str:
+    """An error of clvet's own, or a lack of memory, says nothing of the candidate."""
+    return str(error) if isinstance(error, Unjudged | BadSolution) else f"the check raised {error!r:.300}"
 
 
 def unjudged(problem: str, why: str) -> Verdict:

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from clvet.compute.precision import Precision
 from clvet.fixtures.checking.cases import Data
+from clvet.fixtures.checking.problem import Unjudged
 from clvet.validation.checking.attempts import Attempt, Attempts
 from clvet.validation.checking.judging import WIDEST, bounds_of, sharpness_of
 from clvet.validation.diagnosis.precisions import LEAST_SHARE, SHORT_CUTS
@@ -36,9 +38,10 @@ def shrunk(attempts: Attempts, failure: Attempt) -> Attempt:
         for sizes in variations.lowered(failure.sizes, name):
             if time.monotonic() > deadline:
                 return failure
-            if way(smaller := attempts.run(sizes, failure.fill)) == way(failure):
-                failure = smaller
-                break
+            with suppress(Unjudged):
+                if way(smaller := attempts.run(sizes, failure.fill)) == way(failure):
+                    failure = smaller
+                    break
     return failure
 
 

@@ -1,6 +1,8 @@
 """Checks solution files against problem files: one pair here, or many in child processes."""
 
+import gc
 import math
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
@@ -39,20 +41,24 @@ class FileChecks:
     """The options as the command line has them, to run a case again."""
 
     def one(self, pair: Pair, among_others: bool = False) -> Report:
-        command = (
-            "clvet",
-            "check",
-            *(f"./{p}" if str(p)[0] == "-" else str(p) for p in (pair.problem, pair.solution)),
-        )
-        station = Station(
-            str(pair.solution), command=(*command, *self.words), option=pair.name * among_others
-        )
+        paths = (f"./{path}" if str(path)[0] == "-" else str(path) for path in (pair.problem, pair.solution))
+        command = ("clvet", "check", *paths, *self.words)
+        station = Station(str(pair.solution), command=command, option=pair.name * among_others)
         if not pair.solution.is_file():
             return Report(verdicts=[unjudged(pair.name, f"there is no {pair.solution}")])
         # The candidate's process imports PyTorch while this one does.
         with Candidate(SolutionFile(pair.solution), self.timeout) as candidate:
             describe_device(self.device or "cpu")
             return checked(pair.name, lambda: self._problem(pair), candidate, self.options, station)
+
+    def among_others(self, pair: Pair) -> Report:
+        """Gives the problem's memory back, since other workers share the device."""
+        report = self.one(pair, among_others=True)
+        gc.collect()
+        if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+            torch.cuda.ipc_collect()
+            torch.cuda.empty_cache()
+        return report
 
     def many(self, pairs: Sequence[Pair], workers: int) -> Iterator[tuple[Pair, Report]]:
         """As they end."""
@@ -61,7 +67,7 @@ class FileChecks:
         def check(pair: Pair) -> tuple[Pair, Report]:
             sandbox = idle.get()
             try:
-                return pair, sandbox.call(self, "one", pair, True, timeout=math.inf)
+                return pair, sandbox.call(self, "among_others", pair, timeout=math.inf)
             except Crashed as crash:
                 return pair, Report(verdicts=[unjudged(pair.name, f"with the reference in it, {crash}")])
             finally:

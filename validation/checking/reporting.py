@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from clvet.compute.precision import FULL_PRECISION
-from clvet.fixtures.checking.candidate import BadSolution, Candidate
+from clvet.fixtures.checking.candidate import Candidate
 from clvet.fixtures.checking.cases import Cases
-from clvet.fixtures.checking.problem import CheckedProblem, Unjudged
+from clvet.fixtures.checking.problem import CheckedProblem
 from clvet.fixtures.checking.reference import blamed_on_the_reference
 from clvet.fixtures.targets.tensors import describe_device
-from clvet.validation.checking.checker import EXTREME, Checker, Options, unjudged
+from clvet.validation.checking.checker import EXTREME, Checker, Options, obstacle, unjudged
 from clvet.validation.reports.report import Report, Station
 from clvet.validation.reports.text import plural
 from clvet.validation.verdict import PRECISION_NOTE, Outcome
@@ -40,8 +40,8 @@ def checked(
         own = [*(WARNING + warning for warning in warnings), *_notes(checker, report)]
         report.notes = [f"{station.option}: {note}" if station.option else note for note in own]
         report.problems = [f"{name}: a strict check fails, since {gap}" for gap in gaps if options.strict]
-    except (Unjudged, BadSolution) as obstacle:
-        report.verdicts = [unjudged(name, str(obstacle))]
+    except Exception as error:
+        report.verdicts.append(unjudged(name, obstacle(error)))
     report.stations = [station := replace(station, notes=tuple(notes))]
     report.verdicts = [replace(verdict, device=station.label) for verdict in report.verdicts]
     report.seconds = round(time.monotonic() - start, 3)
@@ -81,6 +81,6 @@ def _notes(checker: Checker, report: Report) -> Iterator[str]:
             f"Judged on samples of at least {judged:,} of {judged + others:,} outputs. "
             "Each holds the one that differs most from the reference's own result."
         )
-    for attempt in [one for one in done if one.fill == "signed" and one.judged.sharpness][:1]:
+    for attempt in [one for one in done if one.fill == "signed" and one.judged.sharpness and one.room][:1]:
         shapes = plural(len({tuple(one.sizes.values()) for one in done}), "shape")
-        yield f"{shapes} tried. On signed data in the first, the bound is {attempt.room:.0e} of the output."
+        yield f"{shapes} tried. On signed data, a bound is about {attempt.room:.0e} of the output."
