@@ -254,7 +254,7 @@ assert_correct(np.matmul, by_rows, x, w, sizes="given")
 with pytest.raises(AssertionError, match="could not judge.*random"):
     assert_correct(candidate, lambda x, w: x @ w + np.random.rand(), x, w)
 with pytest.raises(AssertionError, match="could not judge.*fft.*<string>"):
-    assert_correct(candidate, lambda x, w: np.fft.fft(x).real, x, w)
+    assert_correct(candidate, lambda x, w: np.fft.fft(x @ w).real, x, w)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr

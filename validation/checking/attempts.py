@@ -71,9 +71,7 @@ class Attempts:
             result, kept = self._filled_if_possible(id, sizes, fill)
         except CandidateError as error:
             if is_out_of_memory(error):
-                raise Unjudged(
-                    f"the memory ran out, of which the check takes its share: {error!s:.200}"
-                ) from None
+                raise Unjudged(f"the memory ran out, of which clvet takes a share: {error!s:.200}") from None
             refuses = is_other and (error.refusal or self._may_raise)
             failed = Verdict(id, Outcome.FAILED, str(error), diagnosis=(_HOW_TO_REFUSE,) * is_other)
             result = Judged(Verdict(id, Outcome.SKIPPED, REFUSED + str(error)) if refuses else failed)
