@@ -10,20 +10,12 @@ from typing import Any, Generic, TypeVar
 
 from clvet.compute.claims import Claims
 from clvet.compute.dtypes import DType
-from clvet.compute.launch import (
-    DST,
-    SRC,
-    Argument,
-    Buffer,
-    Launch,
-    Program,
-    SourceFile,
-    read_sources,
-    split_options,
-)
+from clvet.compute.launch import DST, SRC, Argument, Buffer, Launch
 from clvet.compute.precision import FULL_PRECISION, Precision
 from clvet.compute.problem import Problem
+from clvet.compute.program import Program, split_options
 from clvet.compute.rules import Rule, enforce
+from clvet.compute.sources import SourceFile, read_sources
 from clvet.compute.stored import Stored
 from clvet.compute.tuning import Setting
 

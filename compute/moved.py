@@ -1,4 +1,4 @@
-"""Keeps alive the released import paths whose modules have moved."""
+"""Keeps alive the released import paths of modules and names that have moved."""
 
 import sys
 from importlib import import_module
@@ -13,6 +13,12 @@ _MODULES = {
     "clvet.fixtures.resampling": "clvet.fixtures.ops.resampling.operator",
 }
 _NAMES = {
+    "clvet.compute.launch": {
+        "SourceFile": "clvet.compute.sources:SourceFile",
+        "read_sources": "clvet.compute.sources:read_sources",
+        "split_options": "clvet.compute.program:split_options",
+        "without_comments": "clvet.compute.sources:without_comments",
+    },
     "clvet.fixtures.readings": {
         "pooling_readings": "clvet.fixtures.ops.pooling.alternatives:pooling_alternatives",
         "resampling_readings": "clvet.fixtures.ops.resampling.alternatives:resampling_alternatives",
@@ -29,7 +35,7 @@ def keep_released_paths(package: str) -> None:
             sys.modules.update({old + name.removeprefix(new): sys.modules[name] for name in moved})
     for old, names in _NAMES.items():
         if old.startswith(package):
-            module = sys.modules[old] = ModuleType(old)
+            module = sys.modules.setdefault(old, ModuleType(old))
             for name, place in names.items():
                 source, _, attribute = place.partition(":")
                 setattr(module, name, getattr(import_module(source), attribute))

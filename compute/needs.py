@@ -7,7 +7,7 @@ from typing import Any
 
 from clvet.compute.dtypes import DType
 from clvet.compute.kernel import Kernel
-from clvet.compute.launch import SourceFile, without_comments
+from clvet.compute.sources import SourceFile, without_comments
 
 HALF, SUB_GROUPS, IMAGES = "cl_khr_fp16", "sub-groups", "images"
 

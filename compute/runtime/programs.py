@@ -8,7 +8,7 @@ import pyopencl as cl
 from pyopencl._cl import _Program
 
 from clvet.compute.errors import BuildError, DeviceError
-from clvet.compute.launch import Program
+from clvet.compute.program import Program
 from clvet.compute.runtime import disk_cache, folders
 from clvet.compute.runtime.discovery import describe, driver_cache, keeps_binaries
 from clvet.compute.runtime.pool import acquire

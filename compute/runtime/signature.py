@@ -10,7 +10,7 @@ import numpy as np
 import pyopencl as cl
 
 from clvet.compute.errors import BuildError
-from clvet.compute.launch import Program
+from clvet.compute.program import Program
 from clvet.compute.runtime.device import Device
 
 _SCALARS = dict(

@@ -9,8 +9,9 @@ import pyopencl as cl
 import pytest
 
 from clvet.compute import Device, DeviceError, NoDevice
-from clvet.compute.launch import Program, read_sources
+from clvet.compute.program import Program
 from clvet.compute.runtime import discovery, disk_cache, folders, probe, programs
+from clvet.compute.sources import read_sources
 
 SCRIPT = """
 import numpy as np

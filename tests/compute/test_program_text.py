@@ -3,7 +3,8 @@
 import pytest
 
 from clvet.compute import BuildError, Device, Pooling, Resample
-from clvet.compute.launch import Program, read_sources
+from clvet.compute.program import Program
+from clvet.compute.sources import read_sources
 
 ONCE = "#pragma once\nconstant int needed = 1;\n"
 INCLUDE = '#include "once.h"\n'

@@ -6,8 +6,9 @@ import pytest
 
 from clvet.compute import Device
 from clvet.compute.errors import BuildError
-from clvet.compute.launch import Program, SourceFile
+from clvet.compute.program import Program
 from clvet.compute.runtime.programs import ProgramCache
+from clvet.compute.sources import SourceFile
 from clvet.validation.mutation.running.builtins import Builtins
 from clvet.validation.mutation.running.programs import SwappedPrograms
 

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clvet.compute import Pooling, Resample
-from clvet.compute.launch import Program, SourceFile
+from clvet.compute.program import Program
+from clvet.compute.sources import SourceFile
 from clvet.validation.errors import UsageError
 from clvet.validation.mutation import Equivalents, Fault, mutants_of, sample
 from clvet.validation.mutation.equivalents import SHIPPED

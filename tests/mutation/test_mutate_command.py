@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from clvet.compute import Device
-from clvet.compute.launch import read_sources
+from clvet.compute.sources import read_sources
 from clvet.fixtures.targets.isolation import Sandbox
 from clvet.validation.cli import main
 from clvet.validation.mutation import mutants_of

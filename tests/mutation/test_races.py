@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from clvet.compute.errors import NoDevice
-from clvet.compute.launch import read_sources
+from clvet.compute.sources import read_sources
 from clvet.fixtures.targets.isolation import Sandbox
 from clvet.fixtures.targets.oclgrind_device import find_library
 from clvet.validation.cli import main

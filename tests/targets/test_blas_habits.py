@@ -3,7 +3,7 @@
 import pytest
 
 from clvet.compute.errors import ArgumentError
-from clvet.compute.launch import read_sources
+from clvet.compute.sources import read_sources
 from clvet.fixtures import Case, TargetError, run_case
 from clvet.validation.diagnosis import diagnose
 from clvet.validation.judge import judge

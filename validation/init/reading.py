@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from clvet.compute.launch import read_sources
+from clvet.compute.sources import read_sources
 from clvet.fixtures.targets.native.c_types import Parameter
 from clvet.fixtures.targets.native.declarations import Declaration, Declarations, with_plain_macros
 from clvet.fixtures.targets.native.entries import declaration_of

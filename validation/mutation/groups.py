@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from clvet.compute.launch import Program
+from clvet.compute.program import Program
 from clvet.fixtures import Case
 from clvet.validation.mutation.running.jobs import Subject
 from clvet.validation.mutation.source.liveness import Preprocessor

@@ -16,7 +16,7 @@ import pyopencl as cl
 from pyopencl._cl import _Program
 
 from clvet.compute import Device
-from clvet.compute.launch import Program
+from clvet.compute.program import Program
 
 WITHOUT_HEADER = "-D_OPENCL_H_"
 """The build option that sets the header's include guard."""

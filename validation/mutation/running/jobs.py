@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clvet.compute.launch import Program
+from clvet.compute.program import Program
 from clvet.fixtures import Case, Run
 from clvet.fixtures.user_code import ClassAddress
 from clvet.validation.judge import validate

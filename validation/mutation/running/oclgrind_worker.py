@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from clvet.compute.errors import BuildError
-from clvet.compute.launch import Program
+from clvet.compute.program import Program
 from clvet.fixtures import Crashed, OclgrindTarget, OpenCLTarget, run_case
 from clvet.validation.mutation.groups import Group
 from clvet.validation.mutation.outcomes import Fate, Result

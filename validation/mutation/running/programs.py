@@ -9,8 +9,9 @@ from pyopencl._cl import _Program
 
 from clvet.compute import Device
 from clvet.compute.errors import BuildError
-from clvet.compute.launch import Program, SourceFile
+from clvet.compute.program import Program
 from clvet.compute.runtime.programs import ProgramCache
+from clvet.compute.sources import SourceFile
 from clvet.validation.mutation.running.builtins import LABEL, WITHOUT_HEADER, Builtins
 from clvet.validation.mutation.source.liveness import Preprocessor, tested_names
 

@@ -8,7 +8,7 @@ import pyopencl as cl
 
 from clvet.compute import Device, Function
 from clvet.compute.dtypes import Array
-from clvet.compute.launch import Program
+from clvet.compute.program import Program
 from clvet.fixtures import Case, OpenCLTarget
 from clvet.fixtures.targets.base import Execution
 from clvet.fixtures.targets.device_memory import DeviceMemory

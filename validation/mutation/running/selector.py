@@ -8,7 +8,7 @@ import numpy as np
 
 from clvet.compute import Device
 from clvet.compute.errors import BuildError
-from clvet.compute.launch import Program
+from clvet.compute.program import Program
 from clvet.validation.mutation.running.builtins import Builtins
 from clvet.validation.mutation.running.programs import SwappedPrograms
 from clvet.validation.mutation.source.mutants import Mutant

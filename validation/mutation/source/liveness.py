@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from clvet.compute.launch import Program, SourceFile
+from clvet.compute.program import Program
+from clvet.compute.sources import SourceFile
 from clvet.validation.mutation.source.conditions import UNKNOWN, holds
 from clvet.validation.mutation.source.mutants import Mutant
 from clvet.validation.mutation.source.planting import planted

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from clvet.compute.launch import SourceFile
+from clvet.compute.sources import SourceFile
 from clvet.validation.mutation.source.faults import Edit, Fault, edits_of
 from clvet.validation.mutation.source.sites import Form, Site, sites_in, statement_prefixes
 from clvet.validation.mutation.source.tokens import pieces_of, spelt, tokens_of

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from clvet.compute.launch import Program, SourceFile, read_sources
+from clvet.compute.program import Program
+from clvet.compute.sources import SourceFile, read_sources
 from clvet.validation.mutation.source.mutants import Mutant, Slot
 from clvet.validation.mutation.source.sites import Form
 
