@@ -36,7 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for a case (default: %(default)g)",
     )
     parser.add_argument(
-        "--shrink-time", type=seconds, default=DEFAULT_SECONDS, metavar="S", help="(default: %(default)g)"
+        "--shrink-time",
+        type=seconds,
+        default=DEFAULT_SECONDS,
+        metavar="S",
+        help="to search for a smaller case (default: %(default)g)",
     )
     parser.add_argument(
         "--save", type=Path, metavar="FILE", help="for the arrays (default: repro-HASH.npz in this folder)"
