@@ -1,4 +1,4 @@
-"""Softmax and its kin, on plain or bounded arrays. docs/bounds.md has the derivation."""
+"""Softmax and its kin, on plain or bounded arrays. See docs/derivations.md."""
 
 from typing import Any, NamedTuple
 

@@ -1,4 +1,4 @@
-"""Variances and normalised values, on plain or bounded arrays. docs/bounds.md has the derivation."""
+"""Variances and normalised values, on plain or bounded arrays. See docs/derivations.md."""
 
 import math
 from typing import Any

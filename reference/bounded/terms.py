@@ -1,4 +1,4 @@
-"""The error of a sum whose order is free, from a summary of its terms. docs/bounds.md has the derivation."""
+"""The error of a sum whose order is free, from a summary of its terms. See docs/derivations.md."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The error of a mean that divides before its sum is complete. docs/bounds.md has the derivation."""
+"""The error of a mean that divides before its sum is complete. See docs/derivations.md."""
 
 import math
 from collections.abc import Callable

@@ -36,7 +36,7 @@ def any_order_sum(
     # Every partial sum lies from -losses to gains, and is a multiple of the finest quantum.
     quantum = reduce(np.minimum, quantum_of(terms), np.inf)
     exact = (np.maximum(gains, losses) * limits.unit <= quantum) & (quantum >= limits.smallest)
-    # Unlike the usual n u / (1 - n u), this holds for every n: see docs/bounds.md.
+    # Unlike the usual n u / (1 - n u), this holds for every n: see docs/derivations.md.
     relative = np.maximum(count - 1 + rounds_terms, 0) * limits.unit * ~exact
     size = gains + losses
     error = relative * size

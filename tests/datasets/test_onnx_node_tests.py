@@ -23,7 +23,7 @@ from clvet.datasets.files.onnx.nodes import NODES  # noqa: E402
 AT_LEAST = {"pool": 40, "resample": 25, "matmul": 15, "conv": 8, "conv_transpose": 8, "attention": 0}
 AT_LEAST |= {"softmax": 14, "layer_norm": 15, "rms_norm": 0, "group_norm": 2, "batch_norm": 2}
 AT_LEAST |= {"reduce": 50, "scan": 5, "unary": 15, "binary": 20}
-"""Below the counts of docs/case-files.md, since older releases of onnx have fewer tests."""
+"""Below the counts of docs/suites.md, since older releases of onnx have fewer tests."""
 ROUNDED = {"test_averagepool_2d_ceil_last_window_starts_on_pad": 1e-4}
 """Its inputs and its outputs were each typed in with four decimals."""
 TARGET = load_target()

@@ -133,7 +133,7 @@ def test_blends(kind, rank, coordinates, antialias, scaled):
     for rng in draws(20 + rank):
         x, scale = image(rng, rank), tuple(np.round(rng.uniform(0.3, 3, rank), 2).tolist())
         size = tuple(int(n * factor) for n, factor in zip(x.shape[2:], scale, strict=True))
-        # docs/peers.md has PyTorch's faults where a size stays, and where antialiasing leaves one column.
+        # PyTorch is wrong where a size stays, and where antialiasing leaves one column: see examples/peers.
         if min(size) < 1 + antialias or (scaled and any(np.equal(size, x.shape[2:]))):
             continue
         tried += 1

@@ -1,4 +1,4 @@
-"""The values that a correct pooling may give. docs/bounds.md has the derivation."""
+"""The values that a correct pooling may give. See docs/derivations.md."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The values that a correct resampling may give. docs/bounds.md has the derivation."""
+"""The values that a correct resampling may give. See docs/derivations.md."""
 
 import itertools
 import math
