@@ -1,4 +1,4 @@
-"""The wheel, the order of imports, and the docs' links and examples."""
+"""The wheel, the order of imports, and the list of rules."""
 
 import ast
 import re
@@ -12,7 +12,6 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 FOLDERS = ["compute", "reference", "datasets", "fixtures", "validation"]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 DESCRIPTIONS = """conventions describing dtypes errors host layouts moved operands options post_ops
     precision problem quantization result rules"""
 
@@ -64,26 +63,12 @@ assert "pyopencl" not in sys.modules
     assert subprocess.run([sys.executable, "-P", "-c", script]).returncode == 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert not [target for target in targets if not (page.parent / target).exists()]
-
-
 def test_every_rule_is_documented():
     source = "".join(path.read_text() for path in (ROOT / "compute").rglob("*.py"))
     rules = set(re.findall(r'(?:Rule|Refused)\(\s*"([a-z0-9-]+)"', source))
     documented = set(re.findall(r"`([a-z0-9-]+)`", (ROOT / "docs/rules.md").read_text()))
     assert len(rules) > 40
     assert rules <= documented
-
-
-def test_the_function_object_example_runs():
-    example = re.findall(r"```python\n(.*?)```", (ROOT / "docs/operators.md").read_text(), re.DOTALL)[1]
-    names = {}
-    exec(example, names)
-    assert names["both"].numpy().min() > 0
 
 
 @pytest.mark.parametrize(

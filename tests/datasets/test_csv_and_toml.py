@@ -1,8 +1,6 @@
 import csv
 import random
-import re
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
@@ -211,12 +209,6 @@ def test_a_missing_file_and_a_folder(tmp_path):
     for name, message in [("gone.toml", "No such file"), ("folder.csv", "not a regular file")]:
         with pytest.raises(CaseFileError, match=message):
             read_case_file(tmp_path / name)
-
-
-@pytest.mark.parametrize("language", ["toml", "csv"])
-def test_the_documented_examples_are_valid(read, language):
-    page = (Path(__file__).parents[2] / "docs" / "case-files.md").read_text()
-    assert len(ids(read(f"example.{language}", re.search(f"```{language}\n(.*?)```", page, re.S)[1]))) > 2
 
 
 def test_a_case_of_each_operator_reads_back_from_csv_and_toml(read):

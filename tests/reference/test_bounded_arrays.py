@@ -2,7 +2,6 @@
 
 import math
 import re
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -165,10 +164,3 @@ def test_a_precision_is_made_from_a_dict_and_prints_as_code():
 def test_a_bad_precision_is_refused(value, message):
     with pytest.raises(Refused, match=message):
         Precision.of(value)
-
-
-def test_the_manuals_example_runs():
-    page = (Path(__file__).parents[2] / "docs/bounds.md").read_text()
-    names = {}
-    exec(re.search(r"## Bounds from a definition.*?```python\n(.*?)```", page, re.DOTALL)[1], names)
-    assert names["bound"].expected.size

@@ -1,10 +1,10 @@
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from manual import files
 
 from clvet.fixtures import Case, load_target, run_case
 from clvet.validation.judge import judge
@@ -30,12 +30,8 @@ def clvet_run(folder, *arguments):
     return json.loads(report.read_text())["summary"]
 
 
-def python_block(page):
-    return re.search(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
-
-
 def test_a_short_function_gets_many_cases_and_zero_padding_fails(tmp_path):
-    text = python_block("targets.md")
+    text = files("targets")["mine.py"]
     (tmp_path / "right.py").write_text(text)
     (tmp_path / "wrong.py").write_text(text.replace("-np.inf", "0"))
     right, wrong = (load_target(str(tmp_path / name)) for name in ("right.py", "wrong.py"))

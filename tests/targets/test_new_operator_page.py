@@ -1,20 +1,19 @@
-"""The code of docs/new-operator.md, and an operator written as the first release described."""
+"""Faults in the code of docs/new-operator.md, and an operator written as the first release described."""
 
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from manual import files
 
 from clvet.fixtures import load_target, registry, run_case
 from clvet.validation.judge import judge
 from clvet.validation.selection import select
 
-PAGE = (Path(__file__).parents[2] / "docs/new-operator.md").read_text()
-FILES = dict(re.findall(r"```\w+\n(?:#|//) (\S+)\n(.*?)```", PAGE, re.DOTALL))
-COMMANDS = re.findall(r"^clvet run (\S+) --target (\S+)$", PAGE, re.MULTILINE)
+FILES = files("new-operator")
+COMMANDS = [("add_norm.py", "in_numpy.py"), ("add_norm.py", "on_device.py")]
 
 
 @pytest.fixture
@@ -23,7 +22,7 @@ def page(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.chdir(tmp_path)
 
-    def verdicts(suite, target, old="", new=""):
+    def verdicts(suite, target, old, new):
         assert any(old in text for text in FILES.values())
         for name, text in FILES.items():
             Path(name).write_text(text if name == suite else text.replace(old, new))
@@ -32,14 +31,6 @@ def page(tmp_path, monkeypatch):
 
     yield verdicts
     sys.modules.pop("add_norm", None)
-
-
-@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[1])
-def test_the_page_passes(page, command):
-    verdicts = page(*command)
-    assert len(COMMANDS) == 2
-    assert len(verdicts) >= 20
-    assert {verdict.status for verdict in verdicts} == {"passed"}
 
 
 @pytest.mark.parametrize(
