@@ -39,7 +39,15 @@ class BuildError(DeviceError):
     """A program did not build. The message ends with the compiler's log."""
 
 
-class ArgumentError(DeviceError):
+class TargetMistake(DeviceError):
+    """The target is at fault whatever the case, so a run ends with status 2."""
+
+
+class SourceError(BuildError, TargetMistake):
+    """The C, C++ or CUDA source of a target does not give its entries."""
+
+
+class ArgumentError(TargetMistake):
     """The arguments of a launch do not fit the kernel's signature, so the kernel was not run."""
 
 

@@ -158,6 +158,7 @@ class Function(Generic[P]):
             {"src": src, "dst": dst, **inputs, **outputs},
             {"dst", *outputs},
             allocator,
+            problem.operands,
         )
         self.kernel, self.outputs = kernel, outputs
         return dst

@@ -16,7 +16,7 @@ class Buffer:
 
     name: str
     cast: bool = False
-    """Whether the kernel casts the pointer, so that its declared type says nothing of the operand."""
+    """Whether to leave the type and the constness of the pointer unchecked."""
 
 
 @dataclass(frozen=True)

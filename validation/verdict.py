@@ -9,7 +9,7 @@ from typing import Any
 
 from clvet.fixtures.targets.oclgrind_log import DEFINITE
 
-TARGET_MISTAKE = "the target file gives a wrong argument, so the kernel was not run: "
+TARGET_MISTAKE = "the target has a mistake, so the kernel was not run: "
 """Begins the reason of a case that ends the run with status 2."""
 
 PRECISION_NOTE = "Declared precision: "
@@ -17,7 +17,7 @@ PRECISION_NOTE = "Declared precision: "
 SIMULATED = "checked"
 
 UNJUDGED = "could not judge: "
-"""Begins the reason of a skip that leaves a whole problem without a verdict."""
+"""Begins the reason of a skip that may hide a mistake, so that the run ends with status 2."""
 
 
 class Outcome(StrEnum):

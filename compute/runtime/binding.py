@@ -1,5 +1,6 @@
 """Sets a launch's arguments, each once it is known to fit its parameter."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -8,9 +9,10 @@ import pyopencl as cl
 
 from clvet.compute.dtypes import Array, DType
 from clvet.compute.errors import ArgumentError
-from clvet.compute.launch import Argument, Buffer, Image, Launch, Local, Sampler, Workspace
+from clvet.compute.launch import INDICES, Argument, Buffer, Image, Launch, Local, Sampler, Workspace
 from clvet.compute.runtime.device import Device
 from clvet.compute.runtime.images import BufferImage, ImageFormat, format_of, sampler_of
+from clvet.compute.runtime.pointer_use import computes_with, only_indexes
 from clvet.compute.runtime.signature import Mismatch, Parameter, by_value, parameters_of
 from clvet.compute.runtime.tensor import Tensor
 
@@ -48,8 +50,10 @@ class Binding:
         self._workspaces: dict[str, tuple[Workspace, cl.Buffer]] = {}
         self._images: dict[tuple[int, ImageFormat], BufferImage] = {}
         self._held: list[object] = []
-        self._unwritable: dict[str, str] = {}
-        self._writable: set[str] = set()
+        self._misfits: dict[tuple[str, object], list[str]] = defaultdict(list)
+        """By check and buffer, what is wrong with each parameter that gets it. Empty where nothing is."""
+        self._given: set[int] = set()
+        self._absent: set[str] = set()
 
     def set_arguments(self, launch: Launch, kernel: cl.Kernel) -> dict[BufferImage, bool]:
         """The images among them, and whether the launch may write each. Raises `ArgumentError`."""
@@ -75,10 +79,21 @@ class Binding:
                 ) from None
         return images
 
-    def check_outputs(self) -> None:
-        for name in self._unwritable.keys() - self._writable:
+    def check(self, operands: Collection[str]) -> None:
+        """Raises `ArgumentError` for what only a whole plan shows. `operands` are all of the operator's.
+
+        One parameter that fits a buffer is enough: at the others it may stand in for one that is not used.
+        """
+        for misfits in filter(all, self._misfits.values()):
+            raise ArgumentError(misfits[0])
+        known = {f"{name}{part}" for name in operands for part in ("", "_scale", "_zero_point")}
+        unknown = self._absent - known - {INDICES.name}
+        left_out = {id(one): name for name, one in self._tensors.items() if id(one) not in self._given}
+        # With nothing left out, any name may stand for a null pointer.
+        if unknown and left_out:
             raise ArgumentError(
-                f"the output {name} is given only as {self._unwritable[name]}, which is not written"
+                f"Buffer({min(unknown)!r}) names no operand, and no argument gives "
+                f"{' or '.join(left_out.values())}. For a null pointer, give None"
             )
 
     def _value(self, argument: Argument, parameter: Parameter, launch: Launch, index: int) -> Any:
@@ -86,10 +101,9 @@ class Binding:
             raise Mismatch(f"give {wanted[1]}")
         content = argument.content if isinstance(argument, Image) else argument
         if isinstance(content, Buffer) and content.name in self._outputs:
-            if parameter.is_writable or content.cast:
-                self._writable.add(content.name)
-            else:
-                self._unwritable[content.name] = _place(launch, index, parameter)
+            self._misfits["access", id(self._tensors[content.name])].append(
+                _unwritten(content, launch, index, parameter)
+            )
         if isinstance(argument, Image):
             return self._image(argument, parameter, index)
         if isinstance(argument, Sampler):
@@ -102,8 +116,10 @@ class Binding:
         )
         if isinstance(argument, Buffer | Workspace) or is_table:
             buffer, dtype, _ = self._memory(argument, index)
-            if not (isinstance(argument, Buffer) and argument.cast):
-                _check_pointer(dtype, parameter)
+            if buffer is not None:
+                self._misfits["type", buffer.int_ptr].append(
+                    _mistyped(argument, dtype, launch, index, parameter)
+                )
             return buffer
         if argument is None or isinstance(argument, cl.MemoryObjectHolder | cl.LocalMemory | cl.Sampler):
             return argument
@@ -135,9 +151,11 @@ class Binding:
             return buffer, DType.of(content.dtype).numpy, content.nbytes
         if isinstance(content, Buffer):
             if tensor := self._tensors.get(content.name):
+                self._given.add(id(tensor))
                 return tensor.buffer, tensor.info.dtype.numpy, tensor.info.nbytes
             name, content = content.name, self._allocator.undeclared(content.name)
             if content is None:
+                self._absent.add(name)
                 return None, np.dtype(np.uint8), 0
         self._held.append(buffer := self._allocator.constant(name, content))
         return buffer, content.dtype, content.nbytes
@@ -162,11 +180,26 @@ def _wanted(parameter: Parameter) -> tuple[tuple[type, ...], str]:
     return (int, float, tuple, list, np.generic, np.ndarray), "a number, a tuple or a NumPy record"
 
 
-def _check_pointer(dtype: np.dtype[Any], parameter: Parameter) -> None:
-    """Integer pointers are left alone, since kernels use them for bytes, packed values and bits."""
+def _unwritten(output: Buffer, launch: Launch, index: int, parameter: Parameter) -> str:
+    """Empty if the kernel may write the output through this parameter."""
+    if parameter.is_writable or output.cast:
+        return ""
+    if not (parameter.access or only_indexes(launch.program, launch.entry, parameter.name)):
+        return ""
+    place = _place(launch, index, parameter)
+    return f"the output {output.name} is given only as {place}, which is not written"
+
+
+def _mistyped(
+    argument: Argument, dtype: np.dtype[Any], launch: Launch, index: int, parameter: Parameter
+) -> str:
+    """Empty if the types may fit. Kernels use integer pointers for bytes, packed values and bits."""
     element = parameter.element
-    if element is not None and element.kind == dtype.kind == "f" and element != dtype:
-        raise Mismatch(f"it holds {dtype}. If the kernel casts the pointer, give a Buffer cast=True")
+    if element is None or not (element.kind == dtype.kind == "f") or element == dtype:
+        return ""
+    if getattr(argument, "cast", False) or not computes_with(launch.program, launch.entry, parameter.name):
+        return ""
+    return f"{_place(launch, index, parameter)} cannot be {_text(argument)}: it holds {dtype}"
 
 
 def _place(launch: Launch, index: int, parameter: Parameter) -> str:
@@ -178,6 +211,8 @@ def _text(argument: object) -> str:
         return f"the {type(argument).__name__} {argument.name}"
     if isinstance(argument, Image):
         return f"an Image of {_text(argument.content)}"
+    if isinstance(argument, np.ndarray | np.void) and argument.dtype.names:
+        return f"the record {argument}"
     if isinstance(argument, np.ndarray) and argument.ndim:
         return f"an array of {argument.dtype}"
     return repr(argument)

@@ -29,14 +29,18 @@ class Command:
         tensors: Mapping[str, Tensor],
         outputs: Collection[str] = (),
         allocator: Allocator | None = None,
+        operands: Collection[str] = (),
     ) -> None:
-        """`outputs` names those of `tensors` that the plan is to write. Raises `ArgumentError`."""
+        """`outputs` names those of `tensors` that the plan is to write. Raises `ArgumentError`.
+
+        `operands` names those of the operator, of which `tensors` may lack the optional ones.
+        """
         self._device = device
         # A kernel object does not keep its buffers alive, but this does.
         self._binding = Binding(device, tensors, outputs, allocator or Allocator(device))
         built = self._built(plan, device.capabilities)
         self._images = [self._binding.set_arguments(launch, kernel) for launch, kernel in built]
-        self._binding.check_outputs()
+        self._binding.check(operands)
         self.steps: list[BoundLaunch] = [(kernel, one.global_size, one.local_size) for one, kernel in built]
 
     def enqueue(self, wait_for: Sequence[cl.Event] | None) -> cl.Event:

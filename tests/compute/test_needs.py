@@ -11,6 +11,8 @@ from clvet.compute import BuildError, Claims, Device, Kernel, NoDevice
 from clvet.compute.needs import needs_of
 from clvet.compute.runtime import discovery, drivers
 from clvet.fixtures import Case, OpenCLTarget, Skip, run_case
+from clvet.fixtures.targets.base import Unjudged
+from clvet.validation.cli import main
 from clvet.validation.judge import judge
 
 PRAGMA = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
@@ -112,9 +114,26 @@ def test_without_a_fit_device_the_skip_says_what_to_install(kernel, plain, text,
 def test_a_pragma_alone_skips_no_kernel_and_hides_no_mistake(kernel, plain):
     assert judge(run_case(CASE, OpenCLTarget(plain, [kernel(STORAGE_ONLY)]))).status == "passed"
     wrong = STORAGE_ONLY.replace("(i, x)", "(misspelt, x)")
-    for text, outcome in ((wrong, Skip), (wrong.removeprefix(PRAGMA), BuildError)):
+    for text, outcome in ((wrong, Unjudged), (wrong.removeprefix(PRAGMA), BuildError)):
         with pytest.raises(outcome, match=r"did not build:\s.*misspelt"):
             run_case(CASE, OpenCLTarget(plain, [kernel(text)]))
+
+
+@pytest.mark.parametrize(("extensions", "status"), [([], 2), (["cl_khr_fp16"], 0)])
+def test_a_kernel_that_does_not_build_is_no_success_beside_one_that_passes(
+    tmp_path, plain, capsys, extensions, status
+):
+    (tmp_path / "right.cl").write_text(STORAGE_ONLY)
+    (tmp_path / "typo.cl").write_text(STORAGE_ONLY.replace("(i, x)", "(misspelt, x)"))
+    (tmp_path / "mine.py").write_text(
+        "from clvet.compute import Claims, Kernel\nclass Right(Kernel):\n"
+        "    operator, source, entry, claims = 'unary', 'right.cl', 'run', Claims('float16')\n"
+        f"class Typo(Right):\n    source, extensions = 'typo.cl', {extensions}\n"
+    )
+    cases = [f"--case={CASE.replace(kernel=name).id}" for name in ("Right", "Typo")]
+    options = [f"--target={tmp_path / 'mine.py'}", f"--device={plain}", "-n0", "--no-oclgrind"]
+    assert main(["run", *options, *cases]) == status
+    assert ("misspelt" in capsys.readouterr().out) == bool(status)
 
 
 def test_a_driver_that_does_not_load_is_named(tmp_path):

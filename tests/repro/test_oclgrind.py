@@ -148,6 +148,11 @@ def test_without_oclgrind_the_message_says_what_to_install(monkeypatch, tmp_path
         find_library()
 
 
+def test_stray_bytes_stay_out_of_a_skip():
+    with pytest.raises(Skip, match=r"Unsupported argument type\Z"):
+        findings_in("OCLGRIND FATAL ERROR (a.cpp:1)\nUnsupported argument type: \x02\ufffdU\n", [])
+
+
 def test_what_the_simulator_cannot_run_is_skipped_and_unknown_reports_fail():
     with pytest.raises(Skip, match="Unsupported instruction: freeze"):
         findings_in(

@@ -50,3 +50,16 @@ kernel void second(global const float *between, global float *y)
     const int i = get_global_id(0);
     y[i] = fmax(fabs(between[i]), 0.0f);
 }
+
+// Its parameters say nothing of its buffers, which hold halves.
+kernel void casts(global const float *x, global const float *y)
+{
+    const int i = get_global_id(0);
+    vstore_half(fabs(vload_half(i, (global const half *)x)), i, (global half *)y);
+}
+
+kernel void either(global const float *floats, global const half *halves, global half *y, int is_half)
+{
+    const int i = get_global_id(0);
+    vstore_half(is_half ? fabs(vload_half(i, halves)) : fabs(floats[i]), i, y);
+}

@@ -11,6 +11,7 @@ from clvet.compute import BuildError
 from clvet.compute.errors import ArgumentError
 from clvet.fixtures import Case, CSource, TargetError, load_target, run_case
 from clvet.fixtures.targets import tripwires
+from clvet.validation.cli import main
 from clvet.validation.judge import judge
 from clvet.validation.selection import select
 
@@ -206,6 +207,16 @@ def test_a_compile_error_ends_the_run_at_once(tmp_path):
     done = subprocess.run([*command, "--case", "softmax/shape:2x3"], capture_output=True, text=True)
     assert done.returncode == 2
     assert "softmax.c:2:3: error" in done.stderr
+
+
+def test_so_does_one_in_a_source_that_a_function_makes(tmp_path, capsys):
+    (tmp_path / "typo.c").write_text("void run(void) { undeclared++; }")
+    (tmp_path / "mine.py").write_text(
+        "from clvet.fixtures import CSource\ndef softmax(x):\n    CSource('typo.c').entry('run')()"
+    )
+    cases = ["--case=softmax/shape:2x3", "--case=softmax/shape:2x4"]
+    assert main(["run", "-n0", f"--target={tmp_path / 'mine.py'}", *cases]) == 2
+    assert "0 passed, 1 skipped, 1 not run" in capsys.readouterr().out
 
 
 def test_mistakes_around_the_source_are_named(monkeypatch, target_from):

@@ -127,7 +127,8 @@ WRONG = {
     ),
     "cannot be an Image of the Buffer src: give a Buffer": values(0, Image(SRC)),
     "cannot be 3: give a Buffer": values(0, 3),
-    "holds float16. If the kernel casts": values(0, Workspace("halves", 96, "float16")),
+    "cannot be the Workspace halves: it holds float16": values(0, Workspace("halves", 96, "float16")),
+    r"Buffer\('scr'\) names no operand, and no argument gives x": values(0, Buffer("scr")),
     r"`int2 pair`\) cannot be the Buffer src: give a number": values(2, SRC),
     "give a tuple of 2 numbers": values(2, 2),
     "2.5 is not a whole number": values(2, (2.5, 1)),
@@ -155,7 +156,20 @@ def test_a_wrong_argument_is_named_before_any_launch(message, call, monkeypatch)
         judge(call)
 
 
-def test_a_pointer_that_the_kernel_casts_may_have_another_type():
+@pytest.mark.parametrize(
+    "call",
+    [
+        ("casts", [SRC, DST], (48,)),
+        ("either", [SRC, SRC, DST, 1], (48,)),
+        ("either", [Buffer("nothing"), SRC, DST, 1], (48,)),
+    ],
+    ids=["casts", "a stand-in", "a name for null"],
+)
+def test_arguments_that_only_look_wrong_pass(call):
+    assert judge(call, dtype="float16").status == "passed"
+
+
+def test_cast_leaves_a_pointer_unchecked():
     with pytest.raises(ValidationFailure, match="were never written"):
         judge(("second", [Buffer("src", cast=True), Buffer("dst", cast=True)], (1,)), dtype="float16")
 
@@ -176,7 +190,7 @@ def test_a_wrong_argument_ends_the_run_with_status_2(tmp_path):
     ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 2
-    assert "the target file gives a wrong argument" in done.stdout
+    assert done.stdout.count("the target has a mistake") == 1
     assert "argument 0 of line" in done.stdout
     assert "0 passed, 1 skipped" in done.stdout
 

@@ -118,6 +118,20 @@ def test_the_report_says_that_races_went_unchecked(monkeypatch, is_off):
     assert report.rerun(report.verdicts[0]).count("--no-oclgrind") == is_off
 
 
+@pytest.mark.usefixtures("installed")
+@pytest.mark.parametrize(("options", "stale"), [([], [1, 2, 3]), (["--no-oclgrind"], [3])])
+def test_only_oclgrind_shows_that_a_known_race_is_gone(folder, options, stale):
+    (folder / "mine.py").write_text(TARGET.replace("fault = 1", "fault = 0"))
+    entries = ('finding = "race"', 'symptom = "memory"', 'finding = "unwritten"')
+    tables = (f'[[failure]]\nreason = "why"\noperator = "matmul"\n{entry}\n' for entry in entries)
+    (folder / "known.toml").write_text("version = 2\n" + "".join(tables))
+    report = run("test_mine.py", "-n0", "--known-failures=known.toml", *options)
+    assert report.all_problems == [
+        f"every case of known failure {number} (why) passes; remove the entry" for number in stale
+    ]
+    assert not report.unmatched
+
+
 @pytest.mark.usefixtures("installed", "folder")
 def test_the_sample_of_precommit_has_several_tiles_and_several_groups():
     target = load_target("mine.py")

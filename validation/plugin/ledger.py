@@ -97,7 +97,8 @@ class Ledger:
         self._matched.update(result.known)
         if verdict.status is not Outcome.SKIPPED:
             went_wrong = verdict.status in (*BAD, Outcome.KNOWN)
-            report.known |= {label: went_wrong or report.known.get(label, False) for label in result.known}
+            tested = (label for label in result.known if went_wrong or label not in result.untested)
+            report.known |= {label: went_wrong or report.known.get(label, False) for label in tested}
         self._show(verdict)
         if verdict.status in BAD:
             self._failed.pop(nodeid, None)

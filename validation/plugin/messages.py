@@ -40,12 +40,15 @@ class Results:
     """As `Execution.stop`."""
 
     def dumps(self) -> str:
-        rows = [(r.verdict.to_json() | {"device": self.device}, r.known, r.incidents) for r in self.results]
+        rows = [
+            (r.verdict.to_json() | {"device": self.device}, r.known, r.incidents, r.untested)
+            for r in self.results
+        ]
         return json.dumps([rows, self.device, self.stop])
 
     @classmethod
     def loads(cls, text: str) -> "Results":
         rows, device, stop = json.loads(text)
         return cls(
-            [Result(Verdict.from_json(v), tuple(known), tuple(more)) for v, known, more in rows], device, stop
+            [Result(Verdict.from_json(verdict), *map(tuple, texts)) for verdict, *texts in rows], device, stop
         )

@@ -12,7 +12,7 @@ from clvet.fixtures.targets.oclgrind import SIZE_RULE
 from clvet.validation.reports.grouping import Group
 from clvet.validation.reports.report import Report
 from clvet.validation.reports.text import plural, printable
-from clvet.validation.verdict import SIMULATED, Outcome, Verdict
+from clvet.validation.verdict import SIMULATED, TARGET_MISTAKE, UNJUDGED, Outcome, Verdict
 
 _GROUPS_SHOWN = 12
 _IDS_SHOWN = 4
@@ -59,9 +59,15 @@ def print_report(report: Report, out: Console, groups: Sequence[Group]) -> None:
         out.print()
     for station in report.stations:
         out.print(printable(f"target: {station}"))
+    unjudged: dict[str, list[str]] = {}
     for verdict in filter(attrgetter("is_unjudged"), report.verdicts):
-        out.print(printable(f"{verdict.suite}: {verdict.reason}"), style="bold yellow")
-    skips = Counter(v.reason for v in report.verdicts if v.status is Outcome.SKIPPED and not v.is_unjudged)
+        unjudged.setdefault(verdict.reason, []).append(verdict.suite)
+    for reason, suites in unjudged.items():
+        which = suites[0] if len(suites) == 1 else plural(len(suites), "case")
+        out.print(printable(f"{which}: {reason}"), style="bold yellow")
+    skipped = (v.reason for v in report.verdicts if v.status is Outcome.SKIPPED)
+    # A mistake is among the problems.
+    skips = Counter(reason for reason in skipped if not reason.startswith((UNJUDGED, TARGET_MISTAKE)))
     _print_some([f"skipped {n}: {reason}" for reason, n in skips.most_common()], "yellow", out)
     for line in excused_lines(report):
         out.print(printable(line), style="yellow")

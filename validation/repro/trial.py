@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from clvet.compute.dtypes import Array
-from clvet.compute.errors import ArgumentError
+from clvet.compute.errors import TargetMistake
 from clvet.fixtures import Case, Crashed, FindingKind, Run, Skip, Target, run_case
 from clvet.fixtures.targets.isolation import TimedOut
 from clvet.validation.judge import ValidationFailure, judge, validate
@@ -41,7 +41,7 @@ def try_case(case: Case, inputs: Inputs, target: Target, check: Check = validate
         return Trial(case, inputs, failure.verdict, _symptom(failure.verdict), run)
     except (Skip, pytest.skip.Exception, pytest.xfail.Exception) as skip:
         return stopped(Outcome.SKIPPED, str(skip))
-    except ArgumentError as error:
+    except TargetMistake as error:
         return stopped(Outcome.SKIPPED, f"{TARGET_MISTAKE}{error}")
     except Crashed as crash:
         return stopped(Outcome.CRASHED, str(crash), HANG if isinstance(crash, TimedOut) else CRASH)

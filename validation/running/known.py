@@ -9,6 +9,7 @@ from typing import Any
 
 from clvet.datasets.files.toml_text import TomlError, parse_toml
 from clvet.fixtures import AxisError, Case, Description, Operator, Run, operator_named, operators
+from clvet.fixtures.targets.oclgrind_log import DEFINITE
 from clvet.validation.errors import UsageError
 from clvet.validation.running.relations import Relation
 from clvet.validation.running.symptoms import Excuse, Symptom, found_in
@@ -66,6 +67,13 @@ class KnownFailure:
     """By operator."""
     excuse: Excuse | None = None
     """None excuses any failure or crash."""
+
+    @property
+    def may_need_oclgrind(self) -> bool:
+        """Whether it excuses a misuse of memory that a device may hide."""
+        if self.excuse is None or Symptom.MEMORY not in self.excuse.symptoms:
+            return False
+        return any(kind in DEFINITE for kind in self.excuse.findings or DEFINITE)
 
     def applies_to(self, where: Description) -> bool:
         return all(found_in(getattr(where, key), pattern) for key, pattern in self.patterns.items())

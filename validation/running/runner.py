@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 
 from clvet.compute.dtypes import Array
-from clvet.compute.errors import ArgumentError, DeviceError
+from clvet.compute.errors import DeviceError, TargetMistake
 from clvet.compute.options import altered
 from clvet.fixtures import Case, Crashed, OpenCLTarget, Run, Skip, Target, TargetError, load_target, run_case
+from clvet.fixtures.targets.base import Unjudged
 from clvet.fixtures.targets.isolation import IsolatedTarget, Sandbox
 from clvet.fixtures.targets.isolation.scratch import give_pocl_scratch
 from clvet.fixtures.targets.modules import import_target
@@ -22,7 +23,15 @@ from clvet.validation.judge import ValidationFailure
 from clvet.validation.running.known import KnownFailure, KnownFailures
 from clvet.validation.running.settings import Settings
 from clvet.validation.running.simulation import Simulation
-from clvet.validation.verdict import BAD, PRECISION_NOTE, TARGET_MISTAKE, Outcome, Verdict
+from clvet.validation.verdict import (
+    BAD,
+    PRECISION_NOTE,
+    SIMULATED,
+    TARGET_MISTAKE,
+    UNJUDGED,
+    Outcome,
+    Verdict,
+)
 
 SECOND_TRIES = 2
 """Failures that a runner tries again in a new process. That never changes a verdict, but may explain it."""
@@ -39,6 +48,8 @@ class Result:
     """The labels of the known failures that match the case."""
     incidents: tuple[str, ...] = ()
     """Signs of damage that are not this case's fault."""
+    untested: tuple[str, ...] = ()
+    """Those of `known` that a pass does not make stale, since it may take Oclgrind to show them."""
 
 
 def load_safely(settings: Settings, device: str | None, sandbox: Sandbox) -> Target:
@@ -121,7 +132,9 @@ class Runner:
                 verdict = replace(verdict, diagnosis=self._diagnose(run, suite) if run else ())
                 incidents = self._try_alone(case, check, verdict, earlier)
         verdict = altered(verdict, id=case.id, suite=suite, seconds=round(time.perf_counter() - start, 4))
-        return Result(verdict, labels, incidents)
+        unsimulated = self._simulation and self.description.kernels and verdict.simulation != SIMULATED
+        untested = tuple(entry.label for entry in known if unsimulated and entry.may_need_oclgrind)
+        return Result(verdict, labels, incidents, untested)
 
     def run_all(self, jobs: Sequence[tuple[Case, Check, str]], then: Iterable[Case] = ()) -> Iterator[Result]:
         """`run` on each. `then` is not used."""
@@ -147,11 +160,13 @@ class Runner:
     def _attempt(self, case: Case, check: Check, simulate: bool = False) -> tuple[Verdict, Run | None]:
         try:
             run = run_case(case, self.target, self.settings.seed)
+        except Unjudged as doubt:
+            return self._verdict(case, Outcome.SKIPPED, f"{UNJUDGED}{doubt}"), None
         except Skip as skip:
             return self._verdict(case, Outcome.SKIPPED, str(skip) or "the target skipped it"), None
         except Crashed as crash:
             return self._verdict(case, Outcome.CRASHED, str(crash)), None
-        except ArgumentError as error:
+        except TargetMistake as error:
             return self._verdict(case, Outcome.SKIPPED, f"{TARGET_MISTAKE}{error}"), None
         except DeviceError as error:
             return self._verdict(case, Outcome.FAILED, str(error)), None
