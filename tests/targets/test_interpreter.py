@@ -109,10 +109,17 @@ def copy(src, dst, BLOCK: tl.constexpr, BESSEL: tl.constexpr = False):
     tl.store(dst + tl.arange(0, BLOCK), libdevice.j0(x) if BESSEL else x)
 
 
+@triton.jit
+def misspelt(dst, IN_TRITON: tl.constexpr):
+    tl.store(dst, tl.expp(1.0) if IN_TRITON else nothing)  # noqa: F821
+
+
 @pytest.mark.parametrize(
     ("launch", "error", "message"),
     [
         (lambda x: copy[(1,)](x, x, 3), RuntimeError, "power of 2"),
+        (lambda x: misspelt[(1,)](x, True), RuntimeError, "would not compile: .*expp"),
+        (lambda x: misspelt[(1,)](x, False), RuntimeError, "would not compile: .*nothing"),
         (lambda x: copy[(1,)](x, torch.ones(3), 4), RuntimeError, "writes outside"),
         (lambda x: copy[(1,)](torch.ones(3), x, 4), RuntimeError, "reads outside"),
         (lambda x: copy[(1,)](x, x, 4, True), Skip, "libdevice.j0"),
