@@ -12,8 +12,8 @@ from wayward import case_id
 from clvet.fixtures import Case, load_target, run_case
 from clvet.fixtures.targets.isolation import IsolatedTarget
 from clvet.validation import AbsoluteTolerance, Outcome, validate
-from clvet.validation.plugin.threads import thread_limits
 from clvet.validation.running import Runner, Settings
+from clvet.validation.threads import thread_limits
 
 
 @pytest.fixture(scope="module")

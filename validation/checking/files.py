@@ -18,8 +18,8 @@ from clvet.fixtures.targets.isolation import Sandbox
 from clvet.fixtures.targets.tensors import describe_device
 from clvet.validation.checking.checker import Options, unjudged
 from clvet.validation.checking.reporting import checked
-from clvet.validation.plugin.threads import thread_limits
 from clvet.validation.reports.report import Report, Station
+from clvet.validation.threads import thread_limits
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,9 @@ from clvet.validation.bench.results import Results, Status
 from clvet.validation.cli import options
 from clvet.validation.errors import UsageError
 from clvet.validation.option_types import count, seconds
-from clvet.validation.plugin.threads import cores
 from clvet.validation.reports.files import Outputs
 from clvet.validation.reports.text import printable
+from clvet.validation.threads import cores
 
 MAX_ROWS = 1000
 _GPU_SECONDS, _CPU_SECONDS = 0.05, 0.3

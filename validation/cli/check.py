@@ -17,12 +17,12 @@ from clvet.validation.cli import options
 from clvet.validation.cli.guard import handling_signals
 from clvet.validation.errors import UsageError
 from clvet.validation.option_types import count, merged, seconds
-from clvet.validation.plugin.threads import cores
 from clvet.validation.reports.grouping import group_failures
 from clvet.validation.reports.progress import Progress
 from clvet.validation.reports.report import Report
 from clvet.validation.reports.terminal import console, print_report
 from clvet.validation.reports.text import printable
+from clvet.validation.threads import cores
 
 _VERDICTS = ("right", "wrong", "could not judge")
 """By exit status."""

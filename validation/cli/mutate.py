@@ -27,11 +27,11 @@ from clvet.validation.mutation.journal import Journal
 from clvet.validation.mutation.population import on_cpu
 from clvet.validation.mutation.simulation import Simulation, simulate
 from clvet.validation.option_types import count
-from clvet.validation.plugin.threads import cores
 from clvet.validation.reports.files import Outputs
 from clvet.validation.reports.progress import Progress
 from clvet.validation.reports.terminal import console
 from clvet.validation.reports.text import plural, printable
+from clvet.validation.threads import cores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

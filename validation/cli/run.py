@@ -18,7 +18,6 @@ from clvet.validation.option_types import count, merged, seconds
 from clvet.validation.plugin.command import run_session
 from clvet.validation.plugin.ledger import Ledger
 from clvet.validation.plugin.plan import Plan
-from clvet.validation.plugin.threads import cores
 from clvet.validation.reports.grouping import group_failures
 from clvet.validation.reports.progress import Progress
 from clvet.validation.reports.report import Report
@@ -30,6 +29,7 @@ from clvet.validation.selection.sample import Sample, sample_of
 from clvet.validation.selection.select import digest, programs_of
 from clvet.validation.selection.shards import weight
 from clvet.validation.selection.sources import python_files
+from clvet.validation.threads import cores
 from clvet.validation.verdict import BAD, Outcome, Verdict
 
 MAX_WORKERS = 1024

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, cast
 import pytest
 
 from clvet.validation.option_types import count, precision, seconds
-from clvet.validation.plugin.threads import thread_limits
 from clvet.validation.suite import DECLARED, Mode, declarations, holds_suites
+from clvet.validation.threads import thread_limits
 
 if TYPE_CHECKING:
     from clvet.validation.plugin.items import Items

@@ -13,13 +13,13 @@ from clvet.fixtures import Case, Run
 from clvet.fixtures.targets.isolation import Sandbox
 from clvet.validation.errors import UsageError
 from clvet.validation.plugin.messages import Manifest, Results
-from clvet.validation.plugin.threads import thread_limits
 from clvet.validation.reports.report import Report, Station
 from clvet.validation.reports.terminal import failure_text
 from clvet.validation.running import Result, Runner, Settings
 from clvet.validation.running.runner import Check
 from clvet.validation.selection import Entry
 from clvet.validation.selection.sources import derived_bound
+from clvet.validation.threads import thread_limits
 from clvet.validation.verdict import BAD, TARGET_MISTAKE, Outcome, Verdict
 
 ENTRY = pytest.StashKey[Entry]()
