@@ -13,6 +13,9 @@ from pathlib import Path
 import pytest
 from manual import PAGES, ROOT, blocks, files
 
+from clvet.fixtures import registry
+from clvet.validation.cli import main
+
 GENERATOR = runpy.run_path(str(ROOT / "docs/generate.py"))
 ONLY_PARSED = {"benchmarks", "kernels", "third-party", "targets", "c-and-cuda", "opencl-kernels"}
 """Pages that record measurements, whose commands need their hardware and libraries."""
@@ -45,24 +48,26 @@ def parsed(words):
     return GENERATOR["parser_of"](words[1]).parse_intermixed_args(words[2:])
 
 
-def narrowed(words, fails):
+def narrowing(words, fails):
     """A run that should fail ends at its first failure. Another takes a share of the shipped cases."""
     if words[1] != "run":
-        return words
+        return []
     arguments = parsed(words)
     share = ["-x"] if fails else [] if arguments.files or arguments.case else ["--shard=1/40"]
-    return [*words, "-n0", "--no-oclgrind", *share]
+    return ["-n0", "--no-oclgrind", *share]
 
 
-def run_line(line):
+def run_line(line, capsys):
     words = shlex.split(line, comments=True)
     fails = re.search(r'# fails(?:: "(.*)")?', line)
-    assert words[0] in ("clvet", "sed"), f"mark this block as shell, so that it is not run: {line}"
-    if words[0] == "clvet":
-        words = [sys.executable, "-m", "clvet.validation.cli", *narrowed(words, fails)[1:]]
-    done = subprocess.run(words, capture_output=True, text=True)
-    assert done.returncode == (1 if fails else 0), f"{line}\n{done.stdout}{done.stderr}"
-    assert not fails or (fails[1] or "") in done.stdout
+    if words[0] == "sed":
+        subprocess.run(words, check=True)
+        return
+    assert words[0] == "clvet", f"mark this block as shell, so that it is not run: {line}"
+    status = main([*words[1:], *narrowing(words, fails)])
+    out, err = capsys.readouterr()
+    assert status == (1 if fails else 0), f"{line}\n{out}{err}"
+    assert not fails or (fails[1] or "") in out
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)])
@@ -79,16 +84,27 @@ def runnable(page):
     return [block for block in blocks(page) if block.language in ("python", "sh") and not block.file]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page) and page not in ONLY_PARSED])
-def test_the_examples_run(page, tmp_path, monkeypatch):
+@pytest.fixture
+def folder(page, tmp_path, monkeypatch):
+    """Works among the page's files, and then forgets the modules and operators that they defined."""
+    monkeypatch.setattr(registry, "_OPERATORS", dict(registry._OPERATORS))
+    monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.chdir(tmp_path)
     Path("examples").symlink_to(ROOT / "examples")
     for name, text in files(page).items():
         Path(name).write_text(text)
+    yield
+    for name in files(page):
+        sys.modules.pop(Path(name).stem, None)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if runnable(page) and page not in ONLY_PARSED])
+@pytest.mark.usefixtures("folder")
+def test_the_examples_run(page, capsys):
     for language, text in runnable(page):
         if language == "sh":
             for line in text.splitlines():
-                run_line(line)
+                run_line(line, capsys)
         elif "import torch" not in text or find_spec("torch"):
             with pytest.raises(AssertionError) if "# the bug" in text else nullcontext():
                 exec(text, {"__name__": "example"})
