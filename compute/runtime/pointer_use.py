@@ -21,8 +21,10 @@ _ARITHMETIC = r"[-+*/]=?|\b(?:f?max|f?min|fabs|exp|log|sqrt|tanh|fma|mad|dot)\s*
 def only_indexes(program: Program, entry: str, name: str) -> bool:
     """Whether the pointer occurs only as `name[...]`, so that nothing can cast it."""
     body, macros, _ = _parts(program, entry)
-    code = f"{body}\n{macros}"
-    escapes = _ADDRESS_OR_PASTING.search(code) or re.search(rf"(?<!\.)\b{name}\b(?!\s*\[)", code)
+    # In a macro with a parameter of that name, the name is not the pointer's.
+    free = re.sub(rf"define\s+\w+\([\w ,]*\b{name}\b.*", "", macros)
+    is_bare = re.search(rf"(?<!\.)\b{name}\b(?!\s*\[)", body + free)
+    escapes = is_bare or _ADDRESS_OR_PASTING.search(body + macros)
     return bool(body and program.is_whole and not escapes)
 
 

@@ -133,7 +133,9 @@ def test_a_kernel_that_does_not_build_is_no_success_beside_one_that_passes(
     cases = [f"--case={CASE.replace(kernel=name).id}" for name in ("Right", "Typo")]
     options = [f"--target={tmp_path / 'mine.py'}", f"--device={plain}", "-n0", "--no-oclgrind"]
     assert main(["run", *options, *cases]) == status
-    assert ("misspelt" in capsys.readouterr().out) == bool(status)
+    printed = capsys.readouterr()
+    assert ("misspelt" in printed.out) == bool(status)
+    assert "no case ran" not in printed.err
 
 
 def test_a_driver_that_does_not_load_is_named(tmp_path):

@@ -17,6 +17,7 @@ HEAD = "kernel void run(global const float *x, global float *y)"
         ("", "y[i] = 2 * x[i];", True, True),
         ("", "y[at.x] = x[i] + 1; // (global half *)x", True, True),
         ("", "if (a && b) y[i] = fmax(0, x[i]);", True, True),
+        ("#define TWICE(x) (2 * x)", "y[i] = TWICE(x[i] + 1);", True, True),
         ("", "y[i] = x[i];", True, False),
         ("kernel void other(global float *x) { x[0] *= 2; }", "y[i] = x[i];", True, False),
         ("float f(float v) { return as_half2(v).x; }", "y[i] = HALF ? f(x[i]) : 2 * x[i];", True, False),

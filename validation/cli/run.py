@@ -94,7 +94,7 @@ def main(args: argparse.Namespace) -> int:
             last_failed.update(report)
         groups = group_failures(report.verdicts)
     print_report(report, out, groups)
-    if report.exit_status == 2:
+    if report.exit_status == 2 and all(verdict.status is Outcome.SKIPPED for verdict in report.verdicts):
         print("clvet: no case ran: all were skipped", file=sys.stderr)
     return report.exit_status
 

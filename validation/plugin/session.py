@@ -14,7 +14,7 @@ from clvet.validation.plugin.ledger import Ledger
 from clvet.validation.reports.files import Outputs
 from clvet.validation.reports.grouping import group_failures
 from clvet.validation.reports.report import Report
-from clvet.validation.reports.terminal import excused_lines, notes_of, summary_line
+from clvet.validation.reports.terminal import excused_lines, notes_of, summary_line, unjudged_lines
 from clvet.validation.reports.text import plural, printable
 from clvet.validation.running import KnownFailures, Settings
 from clvet.validation.selection import Shard
@@ -96,6 +96,7 @@ class _Ending:
             lines = [
                 *map(str, report.stations),
                 *(f"{plural(len(group.verdicts), 'case')}: {group.title}" for group in groups),
+                *unjudged_lines(report),
                 *excused_lines(report),
                 *(f"note: {note}" for note in notes_of(report)),
                 *(f"problem: {problem}" for problem in report.all_problems[:_PROBLEMS_SHOWN]),

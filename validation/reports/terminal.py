@@ -59,12 +59,8 @@ def print_report(report: Report, out: Console, groups: Sequence[Group]) -> None:
         out.print()
     for station in report.stations:
         out.print(printable(f"target: {station}"))
-    unjudged: dict[str, list[str]] = {}
-    for verdict in filter(attrgetter("is_unjudged"), report.verdicts):
-        unjudged.setdefault(verdict.reason, []).append(verdict.suite)
-    for reason, suites in unjudged.items():
-        which = suites[0] if len(suites) == 1 else plural(len(suites), "case")
-        out.print(printable(f"{which}: {reason}"), style="bold yellow")
+    for line in unjudged_lines(report):
+        out.print(printable(line), style="bold yellow")
     skipped = (v.reason for v in report.verdicts if v.status is Outcome.SKIPPED)
     # A mistake is among the problems.
     skips = Counter(reason for reason in skipped if not reason.startswith((UNJUDGED, TARGET_MISTAKE)))
@@ -76,6 +72,16 @@ def print_report(report: Report, out: Console, groups: Sequence[Group]) -> None:
     _print_some([f"problem: {problem}" for problem in report.all_problems], "red", out)
     style = "bold green" if report.exit_status == 0 else "bold red"
     out.print(f"{summary_line(report)} in {report.seconds:.1f} s", style=style)
+
+
+def unjudged_lines(report: Report) -> list[str]:
+    suites: defaultdict[str, list[str]] = defaultdict(list)
+    for verdict in filter(attrgetter("is_unjudged"), report.verdicts):
+        suites[verdict.reason].append(verdict.suite)
+    return [
+        f"{names[0] if len(names) == 1 else plural(len(names), 'case')}: {reason}"
+        for reason, names in suites.items()
+    ]
 
 
 def excused_lines(report: Report) -> list[str]:
