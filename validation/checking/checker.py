@@ -8,9 +8,8 @@ from clvet.compute.precision import FULL_PRECISION, Precision
 from clvet.fixtures import DEFAULT_SEED
 from clvet.fixtures.checking import CHECK
 from clvet.fixtures.checking.candidate import BadSolution, Candidate
-from clvet.fixtures.checking.cases import ALL_FILLS, Cases
+from clvet.fixtures.checking.cases import ALL_FILLS, FOR_LARGE, Cases
 from clvet.fixtures.checking.problem import Sizes, Unjudged
-from clvet.fixtures.checking.references import KEPT
 from clvet.validation.checking.attempts import Attempt, Attempts
 from clvet.validation.checking.explaining import ignored_parameters, precision_fitting, shrunk
 from clvet.validation.checking.judging import WIDEST
@@ -69,7 +68,7 @@ class Checker:
         main = [sizes for sizes, fills in plan if fills == ALL_FILLS and sizes in answered]
         if answered and not main:
             # The sizes that were to get every fill were refused, so others get them.
-            small = [sizes for sizes in answered if (self._cost(sizes) or 0) <= KEPT]
+            small = [sizes for sizes in answered if not self.cases.is_large(sizes)]
             main = [max(small, key=lambda sizes: self._cost(sizes) or 0, default=answered[0])]
             self._run([(main[0], ALL_FILLS)])
         if not plan:
@@ -82,6 +81,8 @@ class Checker:
             for fill in fills:
                 if sum(one.verdict.status is Outcome.CRASHED for one in self._failures()) >= _MOST_CRASHES:
                     return
+                if fill not in FOR_LARGE and self.cases.is_large(sizes) and self._is_hopeless(sizes):
+                    break
                 if any((one.sizes, one.fill) == (sizes, fill) for one in self.done):
                     continue
                 try:
@@ -94,6 +95,11 @@ class Checker:
                 # A refusal, an error or a wrong shape would recur on any data.
                 if not attempt.is_extreme and attempt.verdict.reason and not attempt.verdict.total:
                     break
+
+    def _is_hopeless(self, sizes: Sizes) -> bool:
+        """Whether the fills with the tightest bounds have all been too wide."""
+        own = [one.verdict.status for one in self.done if one.sizes == sizes]
+        return own.count(Outcome.WEAK) == len(FOR_LARGE) == len(own)
 
     def _is_built_for(self, name: str) -> bool:
         """A kernel that is wrong at both half and twice a size has that size as a constant."""
