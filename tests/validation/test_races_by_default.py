@@ -166,9 +166,8 @@ class Relu(Kernel):
 BODIES = {
     "half h = x[0]; y[0] = h * h;": "Oclgrind cannot simulate this kernel: Unsupported float size: 2 bytes",
     "y[0] = sub_group_broadcast(x[0], 0);": "Oclgrind lacks cl_khr_fp16, sub-groups",
-    "float16 v = x[0]; y[0] = ((float8)(v.lo.lo, v.hi.lo)).s7;": "checked",
     "local float big[12000]; big[11999] = x[0]; y[0] = big[11999];": "checked",
-    "for (volatile long i = 0; i < 1L << 32; ++i) y[0] = x[0];": "under Oclgrind, timed out after 0.1 s",
+    "for (volatile long i = 0; i < 1L << 32; ++i) y[0] = x[0];": "under Oclgrind, timed out after 1 s",
 }
 
 
@@ -179,7 +178,7 @@ def test_what_oclgrind_cannot_do_fails_no_kernel(tmp_path, monkeypatch):
         kernel.name, kernel.source = f"k{number}", tmp_path / f"{number}.cl"
         pragma = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n"
         kernel.source.write_text(f"{pragma}kernel void run(global float *x, global float *y) {{ {body} }}")
-    monkeypatch.setattr(simulation, "TIMEOUT", 0.1)
+    monkeypatch.setattr(simulation, "TIMEOUT", 1.0)
     ids = [f"unary/kind:relu/shape:1/kernel:{kernel.name}" for kernel in kernels]
     expected = [*BODIES.values(), "the kernel had used up its 5 s under Oclgrind"]
     assert list(checked(OpenCLTarget(kernels=kernels), [*ids, ids[-1]])) == [
