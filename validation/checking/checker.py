@@ -134,13 +134,15 @@ class Checker:
                 failures.append(smallest)
         passes = [one for one in self.done if one.is_telling]
         fits = precision_fitting(self._attempts, failures, passes, self._declaration)
-        if not fits and all(failure.judged.as_reference for failure in failures):
+        as_reference = all(failure.judged.as_reference for failure in failures)
+        if as_reference and not fits:
             # Whether the library or a rule is at fault, it is not the candidate.
             where = f"{least.verdict.id}: {least.verdict.worst[0]}"
             self.obstacles.insert(0, f"the reference's own result is outside its bound in {where}")
             self.done = [attempt for attempt in self.done if attempt not in failures]
             return
         lines = [*written(fits), *ignored, *self._of_the_given_sizes(failures)]
+        lines += ["the reference's own result is outside the bound there too"] * as_reference
         self.done = [one.explained(lines) if one in failures else one for one in self.done]
 
     def _of_the_given_sizes(self, failures: Sequence[Attempt]) -> Iterator[str]:

@@ -20,6 +20,7 @@ _MOST_CASES = 8
 """A precision is tried on so many failures."""
 _MOST_PARAMETERS = 16
 _NO_ROUNDING = 2.0**-15
+_TYPED = {"operands", "accumulator", "intermediates"}
 
 
 def shrunk(attempts: Attempts, failure: Attempt) -> Attempt:
@@ -57,6 +58,11 @@ def precision_fitting(
     # A rounding to 16 bits would show on plain data too, where a wrong formula may not.
     rounds = not any(one.fill in ("signed", "small") and 0 < one.room < _NO_ROUNDING for one in passes)
     cuts = {label: dict(cut) for label, cut in SHORT_CUTS.items() if rounds or "intermediates" not in cut}
+    if narrow := {"float16", "bfloat16"} & {failure.verdict.dst_dtype for failure in failures}:
+        # A kernel that has a 16-bit type cuts corners in that one.
+        cuts = {
+            label: cut for label, cut in cuts.items() if narrow & {*cut.values()} or not _TYPED & cut.keys()
+        }
     precisions = {label: Precision.of(attempts.precision.declared | cut) for label, cut in cuts.items()}
     rooms: dict[str, list[float]] = {label: [] for label in cuts if precisions[label] != attempts.precision}
     shown = set()
