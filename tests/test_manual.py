@@ -17,7 +17,7 @@ from clvet.fixtures import registry
 from clvet.validation.cli import main
 
 GENERATOR = runpy.run_path(str(ROOT / "docs/generate.py"))
-ONLY_PARSED = {"benchmarks", "kernels", "third-party", "targets", "c-and-cuda", "opencl-kernels"}
+ONLY_PARSED = {"benchmarks", "kernels", "third-party"}
 """Pages that record measurements, whose commands need their hardware and libraries."""
 FENCED = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
 
