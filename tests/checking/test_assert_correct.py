@@ -321,3 +321,17 @@ def test_a_write_of_a_numpy_reference_is_seen_though_it_leaves_the_example_as_it
 def test_a_lack_of_memory_is_no_verdict_on_the_candidate():
     text = failure(lambda x: torch.empty(2**50)[:4], torch.neg, normal(4))
     assert text.startswith("could not judge: the memory ran out")
+
+
+def test_a_one_pass_variance_shows_behind_a_long_sum():
+    def one_pass(x, w, b):
+        h = F.linear(x, w, b)
+        mean = h.mean(1, keepdim=True)
+        return (h - mean) * torch.rsqrt((h * h).mean(1, keepdim=True) - mean * mean + 1e-5)
+
+    def reference(x, w, b):
+        return F.layer_norm(F.linear(x, w, b), b.shape)
+
+    assert "fill:biased" in failure(
+        one_pass, reference, normal(4, 512), normal(24, 512), normal(24), sizes="given"
+    )
