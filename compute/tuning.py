@@ -34,6 +34,9 @@ class Capabilities:
     """The size of the last cache."""
     local_bytes: int = 2**15
     """The local memory of a work-group. A plan that turns out to need more is made again for less."""
+    compute_units: int = 1
+    is_hopper: bool = False
+    """Whether kernels may use hopper.h and wgmma.h."""
 
 
 @dataclass(frozen=True)

@@ -109,6 +109,9 @@ def describe(handle: cl.Device) -> DeviceInfo:
             ptx=_ptx(handle),
             cache_bytes=handle.global_mem_cache_size,
             local_bytes=handle.local_mem_size,
+            compute_units=handle.max_compute_units,
+            # Drivers before CUDA 12.5 take the strides of a tensor map in another unit.
+            is_hopper=_ptx(handle) == 90 and int(handle.driver_version.partition(".")[0]) >= 555,
         ),
         flushes_subnormals=not handle.single_fp_config & cl.device_fp_config.DENORM,
         identity=hashlib.sha256(repr(build).encode()).hexdigest()[:16],

@@ -9,7 +9,7 @@ from pyopencl._cl import _Program
 
 from clvet.compute.errors import BuildError, DeviceError
 from clvet.compute.program import Program
-from clvet.compute.runtime import disk_cache, folders
+from clvet.compute.runtime import disk_cache, folders, hopper
 from clvet.compute.runtime.discovery import describe, driver_cache, keeps_binaries
 from clvet.compute.runtime.pool import acquire
 
@@ -61,6 +61,9 @@ class ProgramCache:
         built = _Program(self._context, program.text)
         try:
             self._compile(built, program.command_line)
+            if hopper.hides_instructions(program.text):
+                built = _Program(self._context, [self._handle], [hopper.revealed(_binary(built))])
+                self._compile(built, program.command_line)
         except cl.Error:
             log = str(built.get_build_info(self._handle, cl.program_build_info.LOG)).strip()
             if (folder := driver_cache(self._handle)) and (fault := folders.fault(folder)):
@@ -68,10 +71,14 @@ class ProgramCache:
             self._failed[program.key] = f"{program.name} did not build:\n{log}"
             raise BuildError(self._failed[program.key]) from None
         if entry:
-            disk_cache.write(entry, cast("list[bytes]", built.get_info(cl.program_info.BINARIES))[0])
+            disk_cache.write(entry, _binary(built))
         return built
 
     def _compile(self, program: _Program, options: str) -> _Program:
         with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
             program._build(options.encode(), [self._handle])
         return program
+
+
+def _binary(program: _Program) -> bytes:
+    return cast("list[bytes]", program.get_info(cl.program_info.BINARIES))[0]

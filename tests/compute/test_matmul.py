@@ -166,15 +166,15 @@ def test_a_plan_keeps_to_the_size_of_work_group(kernel, tuning, most):
     assert launch.global_size[0] % launch.local_size[0] == 0
 
 
-@pytest.mark.parametrize("kernel", ["tiled", "rows"])
-def test_a_kernel_shrinks_to_a_small_device(kernel):
+@pytest.mark.parametrize(("kernel", "group"), [("tiled", 2), ("rows", 4)])
+def test_a_kernel_shrinks_to_a_small_device(kernel, group):
     device, a, b = Device(Device.open().queue), whole(19, 70), whole(70, 21)
     device.capabilities = replace(device.capabilities, max_group_size=6, local_bytes=1024)
     tensors, function = [Tensor.from_numpy(x, device=device) for x in (a, b)], MatMul()
     dst = function.configure(*tensors, MatMulInfo(), kernel=kernel, tuning="gpu")
     function.run()
     np.testing.assert_array_equal(dst.numpy(), a @ b)
-    assert function.command.steps[0][2] == (4,)
+    assert function.command.steps[0][2] == (group,)
 
 
 @every_kernel

@@ -171,6 +171,71 @@ def test_fixed_builds(run: Run) -> None:
     validate(run)
 
 
+_on_gpu = one(tuning="gpu")
+_halves = make("dtype", ["float16", "bfloat16"])
+_either_way = make("a_storage", ["dense", "transposed"]) * make("b_storage", ["dense", "transposed"])
+_few_batches = spelt("batch:none", "batch:none", "batch:3", "batch:2x3 a_batch:2x1 b_batch:3")
+_after = spelt("beta:0", "beta:0", "bias:true post_ops:relu_0", "alpha:0.5 beta:-0.5 post_ops:mul_full+sum")
+_lines = [16, 48, 64, 80, 144]
+# Slicing pads an extent of 61 or 125 to whole lines.
+_in_lines = make("m", _lines) * make("k", [*_lines, 1808]) * make("n", _lines) * _either_way + (
+    make("m", [9, 61])
+    * make("k", [61, 125])
+    * make("n", [61, 125])
+    * one(a_storage="sliced", dst_storage="sliced")
+) * make("b_storage", ["sliced", "transposed+sliced"])
+_line_types = (
+    _halves * make("dst_dtype", [None, None, "float32"])
+    + factors.integers
+    + spelt("dtype:int8 a_quant:channel b_quant:channel dst_dtype:float16")
+)
+_steps = (
+    make("m", [1, 2, 7, 8, 9, 19])
+    * make("k", [32, 64, 96, 128, 384, 2176])
+    * make("n", [1, 8, 31, 32, 40, 72])
+)
+_weights = _halves * (
+    make("b_dtype", ["int4", "uint4"]) * make("packing", [2, 2, 32]) + make("b_dtype", ["int8", "uint8"])
+) * (factors.blocks + make("b_quant", [None, (0.02, 5)])) + concat(*[_halves] * 12)
+
+
+@drawn(
+    MatMulFixture,
+    [
+        _on_gpu * _in_lines * _line_types * _few_batches * _after * fills,
+        _on_gpu
+        * _steps
+        * _weights
+        * make("b_storage", ["dense", "transposed"])
+        * _few_batches
+        * _after
+        * fills,
+    ],
+    40,
+    500,
+)
+def test_aligned_lines(run: Run) -> None:
+    """Tensor cores take factors whose lines start at multiples of 16 bytes, and weights in whole steps."""
+    validate(run)
+
+
+_wide_tiles = one(batch=67, m=72, k=80) * make("n", [72, 136, 200])
+_many_tiles = matrices.sizes((2200, 464, 1000), (1424, 336, 2288), (2304, 272, 1744), (2101, 130, 1999))
+
+
+@suite(
+    MatMulFixture,
+    precommit=each(_on_gpu * _wide_tiles, _halves * _either_way * one(fill="exact")),
+    nightly=each(
+        _on_gpu * (_wide_tiles * _either_way + _many_tiles * make("build", ["generic", "fixed"])),
+        _line_types * _after * telling_fills,
+    ),
+)
+def test_large_tiles(run: Run) -> None:
+    """A GPU's plan takes those only where there are enough to fill it, and then several for a work-group."""
+    validate(run)
+
+
 _layer_types = spelt(
     "dtype:bfloat16 fill:random",
     "dtype:float32 fill:sparse",

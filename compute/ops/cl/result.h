@@ -1,5 +1,8 @@
 // From a real result to the stored element of a tensor of any rank: post-ops, scale, one rounding, saturation.
 // `chain` holds the steps that planning/chain.py lowers the post-ops and the scale to, then their arrays.
+//
+// Build options:
+//   FIXED_STEPS  the steps' initializer, which a fixed build may give so that they fold away
 #pragma once
 #include "elements.h"
 
@@ -16,17 +19,23 @@ typedef struct {
     index_t steps, channels, plane;
 } Result;
 
-// Stores `x` at `at`. `element` counts the destination's logical elements, row-major.
-FUNCTION void finish(Target dst, global const int *chain, constant Result *result, index_t at, index_t element, float x)
+// What `x` becomes before it is stored at `at`. `element` counts the destination's logical elements, row-major.
+INLINE float after_steps(
+    Target dst, global const int *chain, constant Result *result, index_t at, index_t element, float x)
 {
+#ifdef FIXED_STEPS
+    const int steps[] = FIXED_STEPS;
+#else
+    global const int *steps = chain;
+#endif
     UNROLL for (int i = 0; i < result->steps * STEP_INTS; i += STEP_INTS) {
-        int bits = chain[i + 2];
-        if (chain[i + 1] != SCALAR) {
-            const index_t place = chain[i + 1] == PER_ELEMENT ? element : element / result->plane % result->channels;
+        int bits = steps[i + 2];
+        if (steps[i + 1] != SCALAR) {
+            const index_t place = steps[i + 1] == PER_ELEMENT ? element : element / result->plane % result->channels;
             bits = chain[(index_t)bits * OPERAND_UNIT + place];
         }
         const float y = as_float(bits);
-        switch (chain[i]) {
+        switch (steps[i]) {
         case STEP_ADD:
             x += y;
             break;
@@ -51,5 +60,10 @@ FUNCTION void finish(Target dst, global const int *chain, constant Result *resul
             break;
         }
     }
-    store(dst, &result->dst, at, x);
+    return x;
+}
+
+FUNCTION void finish(Target dst, global const int *chain, constant Result *result, index_t at, index_t element, float x)
+{
+    store(dst, &result->dst, at, after_steps(dst, chain, result, at, element, x));
 }

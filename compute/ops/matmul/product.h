@@ -6,17 +6,19 @@
 enum { BATCH, OUTER, DEPTH };
 
 // Vectors of its terms run `along_k`, or else along the outer axis. Those along k share a scale and a zero point.
+// Those of a `plain` factor are aligned, lie wholly inside or outside it, and need no scale or zero point.
 typedef struct {
     Tensor values, scale, zero;
-    index_t extent, along_k, scales_terms;
+    index_t extent, along_k, scales_terms, plain;
 } Factor;
 
 // The sum is one of `integers`, or of floats. An `exact` result never passes through a float.
+// `boxed_size` is that of the result's elements if Hopper's copy engine is to write them, and else 0.
 typedef struct {
     Factor a, b;
     Tensor bias, c;
     Result result;
-    index_t batches, k, alpha, beta, integers, exact;
+    index_t batches, k, alpha, beta, integers, exact, boxed_size;
 } Params;
 
 typedef struct {
@@ -80,9 +82,9 @@ INLINE float scale_of_sum(const FactorData *data, constant Factor *f, index_t ba
     return float_from(f->values.scale);
 }
 
-FUNCTION void finish_sum(const Data *data, constant Params *p, index_t batch, index_t m, index_t n, float sum)
+// What is to be stored for a sum.
+FUNCTION float finished(const Data *data, constant Params *p, index_t batch, index_t m, index_t n, float sum)
 {
-    constant Tensor *dst = &p->result.dst;
     float x = sum * scale_of_sum(&data->a, &p->a, batch, m) * scale_of_sum(&data->b, &p->b, batch, n);
     x *= float_from(p->alpha);
     if (is_present(&p->bias))
@@ -90,7 +92,13 @@ FUNCTION void finish_sum(const Data *data, constant Params *p, index_t batch, in
     if (is_present(&p->c))
         x += float_from(p->beta) * load_real(data->c, &p->c, at3(&p->c, batch, m, n));
     const index_t element = (batch * p->a.extent + m) * p->b.extent + n;
-    finish(data->dst, data->chain, &p->result, at3(dst, batch, m, n), element, x);
+    return after_steps(data->dst, data->chain, &p->result, at3(&p->result.dst, batch, m, n), element, x);
+}
+
+FUNCTION void finish_sum(const Data *data, constant Params *p, index_t batch, index_t m, index_t n, float sum)
+{
+    constant Tensor *dst = &p->result.dst;
+    store(data->dst, dst, at3(dst, batch, m, n), finished(data, p, batch, m, n, sum));
 }
 
 FUNCTION void finish_integer_sum(const Data *data, constant Params *p, index_t batch, index_t m, index_t n, long sum)

@@ -1,0 +1,37 @@
+// NVIDIA's warps, and the pairs of 16-bit floats that its tensor cores take. Inline PTX, for sm_80 and later.
+#pragma once
+#include "tensors.h"
+
+#define TEXT_NOW(x) #x
+#define TEXT(x) TEXT_NOW(x)
+
+#define WARP 32
+
+INLINE int lane_id(void)
+{
+    return (uint)get_local_id(0) % WARP;
+}
+
+// Read from one lane, so that the compiler knows it to be the same in all.
+INLINE int warp_id(void)
+{
+    int warp;
+    asm volatile("shfl.sync.idx.b32 %0, %1, 0, 31, -1;" : "=r"(warp) : "r"((uint)get_local_id(0) / WARP));
+    return warp;
+}
+
+INLINE void warp_barrier(void)
+{
+    asm volatile("bar.warp.sync -1;" ::: "memory");
+}
+
+// Rounds to nearest even.
+INLINE uint pack_pair(int type, float low, float high)
+{
+    uint pair;
+    if (type == FLOAT16)
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    else
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
+}

@@ -1,0 +1,83 @@
+"""The plan for rows.cl: few rows of 16-bit floats, or any number against integer weights."""
+
+import math
+from collections.abc import Sequence
+
+from clvet.compute.integers import floor_power_of_two
+from clvet.compute.kernel import Kernel
+from clvet.compute.launch import Launch, Local
+from clvet.compute.ops.matmul.info import WEIGHTS
+from clvet.compute.ops.matmul.params import (
+    BUFFERS,
+    FEW_ROWS,
+    has_aligned_lines,
+    product_launch,
+    runs_along_k,
+    tiles,
+)
+from clvet.compute.ops.planning.hopper import HALVES, PTX_TYPES, WARP, build_defines
+from clvet.compute.problem import Problem
+from clvet.compute.tuning import Setting
+
+_WARPS = 16
+"""That a compute unit holds, at 128 registers a work item."""
+
+
+class _Rows(Kernel[Problem]):
+    source, entry = "rows.cl", "matmul_hopper_rows"
+    # Left to itself, the compiler saves registers by putting loads off until they are needed.
+    build_options = "-cl-nv-maxrregcount=128"
+
+
+def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
+    """Empty for other types, and for storage that it cannot read in whole steps."""
+    a, b = problem.src, problem.inputs["b"]
+    if a.dtype not in HALVES or (b.dtype not in WEIGHTS and a.shape[-2] > FEW_ROWS):
+        return ()
+    across = not runs_along_k(problem, "b")
+    columns = _columns(b.dtype.bits, across)
+    if not (run := _run(problem, across, columns)):
+        return ()
+    groups, steps = tiles(problem, FEW_ROWS, 8 * columns), a.shape[-1] // (4 * run)
+    warps = _warps(setting, groups, steps)
+    launch = product_launch(
+        _Rows(),
+        problem,
+        setting,
+        groups * warps * WARP,
+        warps * WARP,
+        buffers=(Local(4 * warps * FEW_ROWS * 8 * columns), *BUFFERS),
+        TYPE=PTX_TYPES[a.dtype],
+        BITS=b.dtype.bits,
+        ACROSS=across,
+        PACKING=b.packing,
+        RUN=run,
+        COLUMNS=columns,
+        **build_defines(setting),
+    )
+    return [launch]
+
+
+def _columns(bits: int, across: bool) -> int:
+    """Across a line, they must fill a word."""
+    return 8 if across and bits == 4 else 4
+
+
+def _warps(setting: Setting, groups: int, steps: int) -> int:
+    """As many as let all the groups run at once. Each has a step at least."""
+    return floor_power_of_two(min(_WARPS * setting.device.compute_units // groups, _WARPS, steps))
+
+
+def _run(problem: Problem, across: bool, columns: int) -> int:
+    """The longest that the registers, the factors' storage and the blocks allow, or 0."""
+    a, b = problem.src, problem.inputs["b"]
+    if not has_aligned_lines(a, -1, 8) or (across and (b.packing > 2 or b.shape[-1] % columns)):
+        return 0
+    whole = math.gcd(a.shape[-1], (b.scheme and b.scheme.block) or 0)
+    for run in (32, 16, 8) if b.dtype.bits == 4 and not across else (16, 8):
+        # A load has at most 16 bytes.
+        unit = max(b.packing, columns if across else min(run, 128 // b.dtype.bits))
+        packs_in_step = b.packing == 2 or run <= b.packing <= 4 * run
+        if packs_in_step and whole % (4 * run) == 0 and has_aligned_lines(b, -1 if across else -2, unit):
+            return run
+    return 0
