@@ -7,7 +7,7 @@ from clvet import compute, reference
 from clvet.compute import Binary, BinaryInfo, Conventions, Refused, TensorInfo, Unary, UnaryInfo
 from clvet.compute.ops.elementwise.info import BinaryKind, UnaryKind
 from clvet.fixtures import Case
-from clvet.fixtures.targets.peers.torch import torch_function
+from clvet.fixtures.targets.peers.translation import translations
 
 both = pytest.mark.parametrize("library", [reference, compute], ids=["reference", "device"])
 NAN, INF = np.nan, np.inf
@@ -68,7 +68,7 @@ def test_contiguous_or_constant_rows_get_vectors():
 def test_the_reference_agrees_with_torch_in_float64(kind):
     torch = pytest.importorskip("torch")
     name, rng = "unary" if isinstance(kind, UnaryKind) else "binary", np.random.default_rng(0)
-    theirs = torch_function(Case.parse(f"{name}/kind:{kind}/shape:1"))
+    theirs = translations("torch", "cpu")[name].build(Case.parse(f"{name}/kind:{kind}/shape:1"))
     for rank in (0, 1, 2, 3, 4, 4, 5):
         whole = rng.integers(1, 6, rank)
         shapes = [whole, np.where(rng.random(rank) < 0.4, 1, whole)[rng.integers(rank + 1) :]]

@@ -31,7 +31,6 @@
 #define BASE (A_TYPE == FLOAT16 ? 1024.0f : 128.0f)
 #define BASES (A_TYPE == FLOAT16 ? 0x64006400u : 0x43004300u)
 
-
 typedef struct {
     uint b[LINES][LINE_WORDS], a[RUN / 2];
     float scale[COLUMNS], zero[COLUMNS];
