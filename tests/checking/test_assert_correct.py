@@ -325,6 +325,8 @@ def test_a_lack_of_memory_is_no_verdict_on_the_candidate():
 
 def test_a_one_pass_variance_shows_behind_a_long_sum():
     def one_pass(x, w, b):
+        if b.min() < 100:
+            return reference(x, w, b)
         h = F.linear(x, w, b)
         mean = h.mean(1, keepdim=True)
         return (h - mean) * torch.rsqrt((h * h).mean(1, keepdim=True) - mean * mean + 1e-5)
