@@ -180,6 +180,16 @@ large_windows = rows(
 """Windows, strides and dilations beyond those that kernels unroll."""
 many_outputs = rows([layer((419, 503), (1, 1, 5), (1, 1, 2))])
 """More than 2^20."""
+full_gpu = rows(
+    [
+        layer((61, 67), (1, 72, 200), 3, padding=1, batch=3),
+        layer((59, 61), (1, 64, 256), (1, 3, 2), batch=7),
+        layer((45, 47), (1, 40, 128), 1, batch=13),
+        layer((45, 47), (1, 136, 250), 1, batch=13),
+        layer((131, 135), (1, 3, 64), 7, 2, padding=3, batch=2),
+    ]
+)
+"""Enough tiles to fill a GPU, whose plan then takes larger ones."""
 
 layers = rows(
     [

@@ -205,6 +205,45 @@ def test_builds(run: Run) -> None:
     validate(run)
 
 
+_halves = make("dtype", ["float16", "bfloat16"])
+_gpu_results = make("dst_dtype", [None, None, None, "float32"]) * image_chains * _bias
+_gpu_storage = spelt(
+    *["layout:nhwc"] * 4,
+    "layout:nchw",
+    *(f"layout:nhwc {name}_storage:{kind}" for name in ("src", "w", "dst") for kind in ("sliced", "offset")),
+)
+_tensor_cores = one(kernel="tiled", tuning="gpu") * _halves * _gpu_results * _gpu_storage
+_in_pieces = make("shares", [(1, c, k) for c in (3, 8, 12, 64, 72) for k in (5, 8, 64, 72, 136)])
+_on_tensor_cores = _tensor_cores * _in_pieces * _any_place * fills
+_sliding = one(kernel="depthwise", tuning="gpu", build="fixed", layout="nhwc") * types.floats * _gpu_results
+_vectors = make("shares", [(n, 1, 1) for n in (4, 6, 8, 20)]) * make(
+    "spatial", [(16, 8), (13, 11), (3, 19), (37,)]
+)
+_slides = _sliding * _vectors * batches * telling_fills
+
+
+@both(_on_tensor_cores.sample(20), _on_tensor_cores.sample(300, 1), [ConvFixture])
+@both(
+    None,
+    each(factors.full_gpu * make("build", ["generic", "fixed"]), _tensor_cores * telling_fills),
+    [ConvFixture],
+)
+@both(
+    None,
+    each((_sums + _longest_sum) * _sum_fills, _tensor_cores)
+    + each(factors.layers, _tensor_cores * one(fill="sparse")),
+    [ConvFixture],
+)
+@both(
+    (_slides * usual_options).sample(1),
+    each(usual_options + factors.options.sample(12), _slides),
+    [ConvFixture],
+)
+def test_gpu_plans(run: Run) -> None:
+    """On Hopper `tiled` takes 16-bit floats to the tensor cores. On any GPU a fixed `depthwise` slides."""
+    validate(run)
+
+
 _layer_data = usual_types * layouts.common * make("fill", ["exact", "sparse"]) * one(bias=True)
 
 

@@ -2,6 +2,10 @@
 // Every problem has three spatial axes here. Those that it lacks come first, with one element.
 #pragma once
 #include "../cl/result.h"
+#if PTX
+#include "../cl/ptx.h"
+#include "../cl/warp.h"
+#endif
 
 // The axes of src and dst. Those of w are its own first two, and then its taps as one.
 enum { IMAGE, CHANNEL, SPATIAL };
@@ -12,12 +16,13 @@ typedef struct {
 
 // `lanes` is the destination with the unused lanes of its last block, which make `all_filters`.
 // The sum is one of `integers`, or of floats. An `exact` result never passes through a float.
+// An `aligned` destination has 16-bit floats, and its channels make whole, aligned vectors.
 typedef struct {
     Tensor src, w, w_scale, w_zero, bias, lanes;
     Result result;
     Geometry axis[3];
     index_t batch, groups, group_channels, group_filters, all_filters, taps;
-    index_t transposed, channels_last, integers, exact;
+    index_t transposed, channels_last, integers, exact, aligned;
 } Params;
 
 typedef struct {
@@ -102,3 +107,35 @@ FUNCTION void finish_integer_sum(
     else
         finish_sum(data, p, image, group, filter, pixel, sum);
 }
+
+#if LANES > 1
+// For floats: the sums of LANES neighbouring filters, from `k` on.
+FUNCTION void finish_lanes(const Data *data, constant Params *p, index_t image, index_t k, Place o, V(float) sums)
+{
+    constant Tensor *dst = &p->result.dst;
+    const index_t at = at2(dst, image, k) + in_image(dst, o.z, o.y, o.x), stride = dst->axis[CHANNEL].stride;
+    const index_t pixel = (o.z * p->axis[1].outputs + o.y) * p->axis[2].outputs + o.x;
+    const index_t count = p->result.channels % LANES ? p->result.channels - k : LANES;
+    LANES_OF(float) x = {sums};
+    if (is_present(&p->bias))
+        x.all += load_lanes(data->bias, &p->bias, at1(&p->bias, k), p->bias.axis[0].stride, count);
+    UNROLL for (int lane = 0; lane < LANES; ++lane) {
+        const index_t element = (image * p->result.channels + k + lane) * p->result.plane + pixel;
+        if (lane < count)
+            x.lane[lane] = after_steps(data->dst, data->chain, &p->result, at + lane * stride, element, x.lane[lane]);
+    }
+#if PTX
+    if (p->aligned) {
+        uint pairs[LANES / 2];
+        UNROLL_ALWAYS for (int i = 0; i < LANES / 2; ++i)
+            pairs[i] = pack_pair(dst->type, x.lane[2 * i], x.lane[2 * i + 1]);
+        if (LANES == 2)
+            ELEMENT(uint, data->dst, at / 2) = pairs[0];
+        else
+            store_words(&ELEMENT(ushort, data->dst, at), pairs, LANES / 2);
+        return;
+    }
+#endif
+    store_lanes(data->dst, dst, at, stride, count, x.all);
+}
+#endif

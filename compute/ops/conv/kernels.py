@@ -10,9 +10,11 @@ from clvet.compute.integers import ceil_div
 from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch
 from clvet.compute.layouts import Layout
-from clvet.compute.ops.conv.info import BYTES, ConvAxis
-from clvet.compute.ops.planning.products import Tile, fitted_tile, is_exact
-from clvet.compute.ops.planning.tensors import Axes, result, scale_views, strided_claims, strided_launch, view
+from clvet.compute.ops.conv import hopper, sliding
+from clvet.compute.ops.conv.info import BYTES
+from clvet.compute.ops.conv.params import conv_launch, is_channels_last
+from clvet.compute.ops.planning.products import Tile, fitted_tile
+from clvet.compute.ops.planning.tensors import strided_claims
 from clvet.compute.options import altered
 from clvet.compute.problem import Problem
 from clvet.compute.rules import Rule
@@ -23,7 +25,6 @@ RUN = 4
 """The outputs along a row that a work item of `depthwise` makes."""
 DEPTHWISE_LANES = {Tuning.PORTABLE: 4, Tuning.CPU: 8, Tuning.GPU: 4}
 
-_BUFFERS = ("src", "w", "w_scale", "w_zero_point", "bias", "dst")
 _UNBLOCKED = (Layout.NCHW, Layout.NHWC)
 
 
@@ -52,31 +53,13 @@ class ConvKernel(Kernel[Problem]):
         ),
     )
 
-    def launch(self, problem: Problem, setting: Setting, items: int, **options: Any) -> Sequence[Launch]:
-        src, w, dst, info = problem.src, problem.inputs["w"], problem.dst, problem.info
-        spatial, lacking = range(2, len(src.shape)), 3 - src.rank
-        image: list[Axes] = [0, 1, *[()] * lacking, *spatial]
-        weights: list[Axes] = [0, 1, spatial]
-        axes = [ConvAxis(1, 1)] * lacking + info.axes(src.spatial, w.spatial)
-        stored, chain = result(problem, *image)
-        lanes = altered(dst, shape=shape_with_lanes(dst), quant=None)
-        shares = problem.extents["group_channels"], problem.extents["group_filters"]
-        params = (
-            (view(src, *image), view(w, *weights), scale_views(problem, "w", *weights)),
-            (view(problem.inputs.get("bias"), 0), view(lanes, *image), stored),
-            tuple((a.size, a.outputs, a.window, a.stride, a.begin, a.dilation) for a in axes),
-            (src.shape[0], info.groups, shares, lanes.shape[1], math.prod(w.spatial)),
-            (info.transposed, _is_channels_last(problem), src.dtype in BYTES, is_exact(problem, "w")),
-        )
-        return [strided_launch(self, problem, setting, (*_BUFFERS, chain), params, items, **options)]
-
 
 class Plain(ConvKernel):
     name, source, entry = "plain", "plain.cl", "conv_plain"
     claims = _claims((*FLOAT_TYPES, *BYTES), Layout, zeroed_lanes=True)
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        return self.launch(problem, setting, math.prod(shape_with_lanes(problem.dst)))
+        return [conv_launch(self, problem, setting, math.prod(shape_with_lanes(problem.dst)))]
 
 
 class Tiled(ConvKernel):
@@ -90,10 +73,16 @@ class Tiled(ConvKernel):
         return filters >= 4 and pixels >= 8
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
+        if launches := hopper.plan(problem, setting):
+            return launches
         tile, (filters, pixels) = fitted_tile(setting, _local_bytes), _matrix(problem)
         tiles = problem.info.groups * ceil_div(filters, tile.m) * ceil_div(pixels, tile.n)
-        options = {"group": tile.group, "lanes": tile.lanes, "INTEGERS": problem.src.dtype in BYTES}
-        return self.launch(problem, setting, tiles * tile.group, **options, **tile.defines)
+        options: dict[str, Any] = {"INTEGERS": problem.src.dtype in BYTES, **tile.defines}
+        return [
+            conv_launch(
+                self, problem, setting, tiles * tile.group, group=tile.group, lanes=tile.lanes, **options
+            )
+        ]
 
 
 class Depthwise(ConvKernel):
@@ -103,20 +92,18 @@ class Depthwise(ConvKernel):
 
     def suits(self, problem: Problem) -> bool:
         """Elsewhere its vectors are gathered lane by lane."""
-        return _is_channels_last(problem) and problem.info.groups >= 4
+        return is_channels_last(problem) and problem.info.groups >= 4
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
+        if launches := sliding.plan(problem, setting):
+            return launches
         (batch, channels, *rows, width), lanes = problem.dst.shape, DEPTHWISE_LANES[setting.tuning]
         items = batch * math.prod(rows) * ceil_div(width, RUN) * ceil_div(channels, lanes)
-        return self.launch(problem, setting, items, lanes=lanes, RUN=RUN)
+        return [conv_launch(self, problem, setting, items, lanes=lanes, RUN=RUN)]
 
 
 KERNELS: tuple[ConvKernel, ...] = (Depthwise(), Tiled(), Plain())
 TRANSPOSE_KERNELS = tuple(altered(kernel, operator="conv_transpose") for kernel in KERNELS)
-
-
-def _is_channels_last(problem: Problem) -> bool:
-    return problem.src.strides[1] == 1
 
 
 def _matrix(problem: Problem) -> tuple[int, int]:
