@@ -234,6 +234,49 @@ def test_builds(run: Run) -> None:
     validate(run)
 
 
+_halves_on_gpu = make("dtype", ["float16", "bfloat16"]) * one(kernel="tiled", tuning="gpu")
+_in_lines = _pairs("d", "dv", (8, 8), (64, 64), (40, 72), (128, 128), (72, 24), (136, 136), (256, 64))
+_bands = rows([{}, {}, *causal, *spelt("causal:bottom_right window:150_0", "window:9_140")])
+_rare = rows([{}, {}, {}, *spelt("heads:interleaved", "masked_row:nan", "scale:0.3")])
+_over_stages = _pairs("l", "s", (1, 1), (1, 130), (5, 128), (17, 300), (70, 37), (129, 129), (45, 520))
+_split = _sizes("1 4 1 64 1 2100 64", "2 4 3 128 2 1300 128", "1 2 40 8 1 1500 136")
+_many_heads = _sizes("3 47 3 8 47 5 8", "1 134 1 8 134 140 8")
+_many_tiles = _many_heads + _sizes("1 140 65 8 70 140 8", "1 46 260 8 46 40 8", "1 268 1 8 134 900 8")
+"""More than a GPU has compute units, so that a work-group makes several."""
+
+
+@drawn(
+    AttentionFixture,
+    [_halves_on_gpu * _in_lines * _over_stages * heads * _bands * _rare * fills * lse],
+    16,
+    240,
+)
+@suite(
+    AttentionFixture,
+    precommit=each(_split, _halves_on_gpu * _bands * telling_fills * lse),
+    nightly=each(_split * fills * _bands, _halves_on_gpu * _rare * lse),
+)
+@suite(
+    AttentionFixture,
+    precommit=each(_many_heads, _halves_on_gpu * causal * telling_fills * lse),
+    nightly=each(_many_tiles * (causal + one(causal=None)), _halves_on_gpu * telling_fills * lse),
+)
+@data_test_case(
+    AttentionFixture,
+    Mode.NIGHTLY,
+    each(
+        (_split + _in_lines * one(batch=1, h=2, hk=1, l=70, s=300)) * one(fill="nan_scores"),
+        _halves_on_gpu * lse,
+    )
+    + each((_split + _many_heads) * one(build="fixed"), _halves_on_gpu * _bands * telling_fills * lse)
+    + each((_q + _k + _v + _dst + _lse) * _sizes("2 4 40 64 2 300 64"), _halves_on_gpu * one(return_lse=True))
+    + each(_sizes("1 1 2 8 1 70001 8") * _long_fills * _halves_on_gpu, lse),
+)
+def test_aligned_lines(run: Run) -> None:
+    """Tensor cores take 16-bit rows that start at multiples of 16 bytes, and split long runs of keys."""
+    validate(run)
+
+
 @data_test_case(
     AttentionFixture,
     Mode.NIGHTLY,

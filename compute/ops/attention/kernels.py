@@ -3,21 +3,19 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from clvet.compute.conventions import Heads, MaskedRow
 from clvet.compute.dtypes import FLOAT_TYPES, DType
 from clvet.compute.integers import ceil_div
 from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch
-from clvet.compute.ops.attention.info import Causal
-from clvet.compute.ops.planning.tensors import strided_claims, strided_launch, view
+from clvet.compute.ops.attention import hopper
+from clvet.compute.ops.attention.params import BUFFERS, params
+from clvet.compute.ops.planning.tensors import strided_claims, strided_launch
 from clvet.compute.problem import Problem
 from clvet.compute.rules import Rule
 from clvet.compute.tuning import Setting, Tuning
 
 PLAIN_WIDTH = 64
 """The columns of the result that a work item of plain.cl makes."""
-
-_BUFFERS = ("q", "k", "v", "mask", "dst", "lse")
 
 
 class Tile(NamedTuple):
@@ -72,20 +70,11 @@ class AttentionKernel(Kernel[Problem]):
         self, problem: Problem, setting: Setting, per_block: int, width: int, **more: Any
     ) -> Sequence[Launch]:
         """Of `per_block` work items for each head and each `width` columns of its result."""
-        info, tensors = problem.info, problem.tensors
-        (batch, heads, queries, d), (_, key_heads, keys, dv) = tensors["q"].shape, tensors["v"].shape
+        batch, heads, _, dv = problem.dst.shape
         # Without any column there may still be an `lse` to make.
         blocks = max(ceil_div(dv, width), 1)
-        params = (
-            *(view(tensors[name], 0, 1, 2, 3) for name in ("q", "k", "v", "dst")),
-            view(tensors.get("mask"), 0, 1, 2, 3, shape=(batch, heads, queries, keys)),
-            view(tensors.get("lse"), 0, 1, 2),
-            (batch, heads, key_heads, queries, keys, d, dv, blocks, *_band(problem)),
-            (d**-0.5 if info.scale is None else info.scale, info.softcap or 0.0),
-            (info.conventions.heads is Heads.INTERLEAVED, info.conventions.masked_row is MaskedRow.NAN),
-        )
         items = batch * heads * blocks * per_block
-        return [strided_launch(self, problem, setting, _BUFFERS, params, items, **more)]
+        return [strided_launch(self, problem, setting, BUFFERS, params(problem, blocks), items, **more)]
 
 
 class Plain(AttentionKernel):
@@ -105,7 +94,7 @@ class Tiled(AttentionKernel):
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
         tile = _fitted(setting)
-        return self.launch(
+        return hopper.plan(problem, setting) or self.launch(
             problem,
             setting,
             ceil_div(problem.src.shape[2], tile.queries) * tile.group,
@@ -130,11 +119,3 @@ def _fitted(setting: Setting) -> Tile:
         else:
             tile = tile._replace(group_n=tile.group_n // 2)
     return tile
-
-
-def _band(problem: Problem) -> tuple[int, int]:
-    """The least and the greatest index of a key that a query sees, less the query's own."""
-    info, queries, keys = problem.info, problem.src.shape[2], problem.inputs["k"].shape[2]
-    diagonal = keys - queries if info.causal is Causal.BOTTOM_RIGHT else 0
-    left, right = info.window or (queries + keys,) * 2
-    return max(diagonal - left, -queries), min(diagonal + (0 if info.causal else right), keys)

@@ -9,8 +9,8 @@
 typedef struct {
     Tensor q, k, v, dst, mask, lse;
     index_t batches, heads, key_heads, queries, keys, d, dv;
-    // Into how many parts the columns of the result are cut.
-    index_t blocks;
+    // Into how many blocks the columns of the result are cut, and into how many parts the keys.
+    index_t blocks, parts;
     // Query i sees the keys from i + earliest to i + latest.
     index_t earliest, latest;
     // Floats. A softcap of 0 is none.
@@ -72,8 +72,13 @@ INLINE float normalized(constant Params *p, float sum, float total)
     return total != 0.0f ? sum / total : p->masked_row_is_nan ? NAN : 0.0f;
 }
 
+INLINE float log_of_weights(float most, float total)
+{
+    return isinf(most) ? most : most + log(total);
+}
+
 FUNCTION void store_lse(Target lse, constant Params *p, index_t origin, index_t i, float most, float total)
 {
     if (is_present(&p->lse))
-        store(lse, &p->lse, in_matrix(&p->lse, origin, i, 0), isinf(most) ? most : most + log(total));
+        store(lse, &p->lse, in_matrix(&p->lse, origin, i, 0), log_of_weights(most, total));
 }

@@ -3,6 +3,8 @@
 from typing import Any
 
 from clvet.compute.dtypes import DType
+from clvet.compute.ops.matmul.params import has_aligned_lines
+from clvet.compute.tensor_info import TensorInfo
 from clvet.compute.tuning import Build, Setting
 
 HALVES = (DType.FLOAT16, DType.BFLOAT16)
@@ -19,3 +21,10 @@ LOCAL_BYTES = 224 * 2**10
 def build_defines(setting: Setting) -> dict[str, Any]:
     """With every function inlined, a generic build of such unrolled code takes up to half a minute."""
     return {"INLINES": setting.build is Build.FIXED}
+
+
+def takes_boxes(info: TensorInfo, axis: int) -> bool:
+    """Whether the copy engine can move lines along `axis`, which is -1 or -2."""
+    other = -3 - axis
+    runs_forward = min(info.strides) >= 0 and (info.strides[other] > 0 or info.shape[other] == 1)
+    return runs_forward and has_aligned_lines(info, axis, PIECE // info.dtype.size)

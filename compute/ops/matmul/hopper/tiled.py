@@ -13,7 +13,6 @@ from clvet.compute.ops.matmul.info import BYTES
 from clvet.compute.ops.matmul.params import (
     AXES,
     BUFFERS,
-    has_aligned_lines,
     is_integer_sum,
     product_launch,
     runs_along_k,
@@ -30,6 +29,7 @@ from clvet.compute.ops.planning.hopper import (
     WARPGROUP,
     WGMMA_ROWS,
     build_defines,
+    takes_boxes,
 )
 from clvet.compute.ops.planning.tensors import strided_launch, view
 from clvet.compute.problem import Problem
@@ -81,7 +81,7 @@ def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
         across = dtype in HALVES and not runs_along_k(problem, name)
         info, axis = problem.inputs[name], outer if across else depth
         defines |= {f"{name.upper()}_TYPE": PTX_TYPES[info.dtype], f"{name.upper()}_ACROSS": across}
-        if not _takes_boxes(info, axis):
+        if not takes_boxes(info, axis):
             launch, copies[name], copy = _repack(problem, setting, name, axis)
             launches.append(launch)
             problem = replace(problem, reads={**problem.reads, name: copy})
@@ -115,19 +115,12 @@ def _tile(problem: Problem, units: int) -> Tile:
     return min(TILES, key=lambda tile: ceil_div(tiles(problem, tile.m, tile.n), units) * tile.cost)
 
 
-def _takes_boxes(info: TensorInfo, axis: int) -> bool:
-    """Whether the copy engine can move lines along `axis`, which is -1 or -2."""
-    other = -3 - axis
-    runs_forward = min(info.strides) >= 0 and (info.strides[other] > 0 or info.shape[other] == 1)
-    return runs_forward and has_aligned_lines(info, axis, PIECE // info.dtype.size)
-
-
 def _boxed_size(problem: Problem) -> int:
     """The `boxed_size` of product.h. An int32 result qualifies if it is the bare sum."""
     dst = problem.dst
     is_sum = is_integer_sum(problem) and not (problem.info.beta or (dst.quant or UNQUANTIZED).zero_point)
     fits = dst.dtype in (*HALVES, DType.FLOAT32) or (dst.dtype is DType.INT32 and is_sum)
-    return dst.dtype.size * (fits and _takes_boxes(dst, -1) and dst.shape[-1] * dst.dtype.size % PIECE == 0)
+    return dst.dtype.size * (fits and takes_boxes(dst, -1) and dst.shape[-1] * dst.dtype.size % PIECE == 0)
 
 
 def _repack(problem: Problem, setting: Setting, name: str, axis: int) -> tuple[Launch, Workspace, TensorInfo]:
