@@ -179,6 +179,40 @@ FUNCTION V(int) load_nibbles(Source data, constant Tensor *t, index_t at)
 }
 #endif
 
+// Whether a vector is 16 aligned bytes of floats, which PTX moves and converts in whole words.
+#define HAS_WORDS (PTX && (LANES == 4 || LANES == 8))
+#if HAS_WORDS
+INLINE bool is_four_words(constant Tensor *t, index_t at)
+{
+    return (LANES == 4 ? t->type == FLOAT32 : t->type == FLOAT16 || t->type == BFLOAT16) && !(at & (LANES - 1));
+}
+
+INLINE V(float) load_four_words(Source data, constant Tensor *t, index_t at)
+{
+    uint word[4] = {0};
+    load_if(word, 4, data + (size_t)at * (16 / LANES), true);
+#if LANES == 4
+    return as_float4((uint4)(word[0], word[1], word[2], word[3]));
+#else
+    const bool bfloat = t->type == BFLOAT16;
+    return (float8)(unpack_pair(word[0], bfloat), unpack_pair(word[1], bfloat), unpack_pair(word[2], bfloat),
+                    unpack_pair(word[3], bfloat));
+#endif
+}
+
+INLINE void store_four_words(Target data, constant Tensor *t, index_t at, V(float) x)
+{
+#if LANES == 4
+    const uint word[4] = {as_uint(x.s0), as_uint(x.s1), as_uint(x.s2), as_uint(x.s3)};
+#else
+    const bool bfloat = t->type == BFLOAT16;
+    const uint word[4] = {pack_pair(x.s0, x.s1, bfloat), pack_pair(x.s2, x.s3, bfloat), pack_pair(x.s4, x.s5, bfloat),
+                          pack_pair(x.s6, x.s7, bfloat)};
+#endif
+    store_words(data + (size_t)at * (16 / LANES), word, 4);
+}
+#endif
+
 // As `load`, for elements that lie `stride` apart. Lanes from `count` on are 0, and are not read.
 FUNCTION V(float) load_lanes(Source data, constant Tensor *t, index_t at, index_t stride, index_t count)
 {
@@ -186,6 +220,10 @@ FUNCTION V(float) load_lanes(Source data, constant Tensor *t, index_t at, index_
     if (count >= LANES && stride == 0)
         return (V(float))load(data, t, at);
     if (count >= LANES && stride == 1) {
+#if HAS_WORDS
+        if (is_four_words(t, at))
+            return load_four_words(data, t, at);
+#endif
         switch (t->type) {
         case FLOAT32:
             return LOAD_RUN(float, 4, data, at);
@@ -218,6 +256,10 @@ FUNCTION void store_lanes(Target data, constant Tensor *t, index_t at, index_t s
         UNROLL for (int lane = 0; lane < LANES; ++lane)
             if (lane < count)
                 store(data, t, at + lane * stride, given.lane[lane]);
+#if HAS_WORDS
+    } else if (is_four_words(t, at)) {
+        store_four_words(data, t, at, x);
+#endif
     } else if (t->type == FLOAT32) {
         STORE_RUN(float, 4, data, at, x);
     } else {

@@ -7,7 +7,7 @@
 
 // Defines `type name(local type *shared, type x, int split, int step)`, which joins the items' x as a tree.
 // `join` must not depend on the order.
-#define GROUP_REDUCTION(name, type, join)                                       \
+#define TREE_REDUCTION(name, type, join)                                        \
     INLINE type name(local type *shared, type x, int split, int step)           \
     {                                                                           \
         const int item = get_local_id(0), member = item / step & (split - 1);   \
@@ -22,6 +22,43 @@
         barrier(CLK_LOCAL_MEM_FENCE);                                           \
         return joined;                                                          \
     }
+
+#if PTX
+#define WARP 32
+
+// The same, where neighbours join by shuffles, and only each warp's result goes through local memory.
+// If `join(a, b)` and `join(b, a)` round differently, so may the items' results.
+#define GROUP_REDUCTION(name, type, join)                                                  \
+    TREE_REDUCTION(name##_tree, type, join)                                                \
+    INLINE type name##_warp(type x, int split)                                             \
+    {                                                                                      \
+        UNROLL_ALWAYS for (int apart = 1; apart < WARP; apart *= 2)                        \
+            if (apart < split) {                                                           \
+                union { type all; uint word[sizeof(type) / 4]; } other = {x};              \
+                UNROLL_ALWAYS for (int i = 0; i < sizeof(type) / 4; ++i)                   \
+                    other.word[i] = word_of(get_local_id(0) ^ apart, other.word[i]);       \
+                x = join(x, other.all);                                                    \
+            }                                                                              \
+        return x;                                                                          \
+    }                                                                                      \
+    INLINE type name(local type *shared, type x, int split, int step)                      \
+    {                                                                                      \
+        if (step > 1 && split > 1)                                                         \
+            return name##_tree(shared, x, split, step);                                    \
+        x = name##_warp(x, split);                                                         \
+        if (split <= WARP)                                                                 \
+            return x;                                                                      \
+        const uint item = get_local_id(0), warps = split / WARP;                           \
+        if (item % WARP == 0)                                                              \
+            shared[item / WARP] = x;                                                       \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                      \
+        x = shared[item / split * warps + item % warps];                                   \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                      \
+        return name##_warp(x, warps);                                                      \
+    }
+#else
+#define GROUP_REDUCTION TREE_REDUCTION
+#endif
 
 INLINE float plus(float a, float b)
 {
@@ -60,5 +97,3 @@ INLINE Moments join_moments(Moments a, Moments b)
 
 GROUP_REDUCTION(group_sum, float, plus)
 GROUP_REDUCTION(group_maximum, float, maximum)
-GROUP_REDUCTION(group_exponentials, Exponentials, join_exponentials)
-GROUP_REDUCTION(group_moments, Moments, join_moments)

@@ -1,24 +1,6 @@
 // For kernels that work along rows. A tensor's axis 0 counts the rows, and its axis 1 runs along them.
-// planning/rowwise.py is the host's side.
 #pragma once
 #include "elements.h"
-
-// A row has `split` work items, whose local ids lie `step` apart, as group.h takes them.
-typedef struct {
-    index_t count, length, split, step;
-} Rows;
-
-INLINE index_t own_row(constant Rows *rows)
-{
-    const int item = get_local_id(0), split = rows->split, step = rows->step;
-    return get_group_id(0) * (get_local_size(0) / split) + item / (split * step) * step + item % step;
-}
-
-// Where the work item's first vector starts in its row. The next is `split` vectors further.
-INLINE index_t own_start(constant Rows *rows)
-{
-    return (int)get_local_id(0) / (int)rows->step % (int)rows->split * LANES;
-}
 
 // The distance between the elements from i on, or NOT_EVEN if the next LANES do not lie evenly.
 #define NOT_EVEN ((index_t)1 << (8 * sizeof(index_t) - 2))
@@ -59,4 +41,10 @@ FUNCTION void store_along(Target data, constant Tensor *t, index_t origin, index
 INLINE V(float) first_lanes(index_t count, V(float) x, float other)
 {
     return LANE_IDS(LANES) < (int)(count < LANES ? count : LANES) ? x : (V(float))other;
+}
+
+// As `length - i`, for a vector that starts in the row. A fixed build folds it where the vectors are whole.
+INLINE index_t lanes_from(index_t length, index_t i)
+{
+    return length % LANES ? length - i : LANES;
 }

@@ -17,7 +17,7 @@ typedef struct {
     Tensor b;
 #endif
     Tensor dst;
-    index_t kind, ignores_nan, height, width, pieces, vectors;
+    index_t kind, ignores_nan, height, width, pieces, vectors, sweeps;
 } Params;
 
 // Built-in functions get four lanes at a time; see ON_POCL.

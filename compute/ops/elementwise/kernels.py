@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from clvet.compute.conventions import NanRule
 from clvet.compute.integers import ceil_div
 from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch
 from clvet.compute.ops.elementwise.info import BinaryKind, UnaryKind
+from clvet.compute.ops.planning.rowwise import lanes_for, takes_ptx
 from clvet.compute.ops.planning.tensors import strided_claims, strided_launch, view
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
@@ -22,9 +23,11 @@ class Piece(NamedTuple):
 
     lanes: int
     vectors: int
+    held: int = 1
+    """The vectors that it loads at once. If that is not all, it sweeps a run of the row."""
 
 
-PIECES = {Tuning.PORTABLE: Piece(4, 4), Tuning.CPU: Piece(8, 32), Tuning.GPU: Piece(4, 1)}
+PIECES = {Tuning.PORTABLE: Piece(4, 4), Tuning.CPU: Piece(8, 32), Tuning.GPU: Piece(4, 2, 2)}
 
 
 class Rows(NamedTuple):
@@ -47,11 +50,16 @@ class ElementwiseKernel(Kernel[Problem]):
         params = (
             *(view(tensor, *rows, shape=shape) for tensor in problem.tensors.values()),
             (_CODES[kind], problem.info.conventions.nan is NanRule.IGNORE),
-            (height, width, pieces, piece.vectors),
+            (height, width, pieces, piece.vectors, piece.held < piece.vectors),
         )
-        arguments, items, binary = problem.tensors, height * pieces, len(problem.inputs) == 2
+        arguments, items = problem.tensors, height * pieces
+        options: dict[str, Any] = {
+            "BINARY": len(problem.inputs) == 2,
+            "HELD": piece.held,
+            "PTX": takes_ptx(setting),
+        }
         return [
-            strided_launch(self, problem, setting, arguments, params, items, lanes=piece.lanes, BINARY=binary)
+            strided_launch(self, problem, setting, arguments, params, items, lanes=piece.lanes, **options)
         ]
 
 
@@ -74,7 +82,10 @@ class Vectors(ElementwiseKernel):
         )
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        return self.launch(problem, setting, _rows(problem), PIECES[setting.tuning])
+        rows, piece = _rows(problem), PIECES[setting.tuning]
+        width = math.prod(problem.dst.shape[axis] for axis in rows.inner)
+        lanes = lanes_for(problem, setting, piece.lanes, width if rows.outer else 0)
+        return self.launch(problem, setting, rows, piece._replace(lanes=lanes))
 
 
 def _strides(tensor: TensorInfo, rank: int) -> list[int]:

@@ -1,38 +1,74 @@
-// Each lane of a row's work items keeps its own moments by Welford's updates, and those are joined in local memory.
-// A second pass writes the result.
+// A work item finds the mean of the block that it holds, and then the squared distances from that.
+// Blocks, work items and pieces are joined by their counts, means and squares.
 //
-// Build options: those of ../cl/vectors.h
-#include "../cl/group.h"
+// Build options: those of ../cl/blocks.h
 #include "params.h"
 
-kernel void norm_cooperative(
-    Source x, Source weight, Source bias, Target dst, local Moments *shared, constant Params *given)
+INLINE void load_values(V(float) *held, Source x, constant Params *p, const Share *own, index_t block)
+{
+    const index_t origin = at1(&p->t.x, own->row / p->groups), first = own->row % p->groups * p->rows.length;
+    load_block(held, x, &p->t.x, origin, first, &p->rows, own, block, 0.0f);
+}
+
+FUNCTION Moments gather(V(float) *held, Source x, constant Params *p, const Share *own)
+{
+    Moments part = NO_MOMENTS;
+    NO_UNROLL for (index_t block = 0; block < p->rows.blocks; ++block) {
+        load_values(held, x, p, own, block);
+        V(float) sum = 0.0f, squares = 0.0f;
+        int count = 0;
+        UNROLL for (int n = 0; n < HELD; ++n) {
+            sum += held[n];
+            count += lesser(lanes_at(&p->rows, place(&p->rows, own, block, n)), LANES);
+        }
+        const float mean = p->centred && count ? sum_of_lanes(sum) / count : 0.0f;
+        UNROLL for (int n = 0; n < HELD; ++n) {
+            const index_t inside = lanes_at(&p->rows, place(&p->rows, own, block, n));
+            const V(float) distance = first_lanes(inside, held[n] - mean, 0.0f);
+            squares += distance * distance;
+        }
+        part = join_moments(part, (Moments)((float)count, mean, sum_of_lanes(squares), 0.0f));
+    }
+    return part;
+}
+
+FUNCTION void write(V(float) *held, Source x, Source weight, Source bias, Target dst, constant Params *p,
+                    const Share *own, float mean, float scale)
+{
+    const index_t outer = own->row / p->groups, first = own->row % p->groups * p->rows.length;
+    NO_UNROLL for (index_t block = p->rows.blocks - 1; block >= 0; --block) {
+        if (!is_held(&p->rows, block))
+            load_values(held, x, p, own, block);
+        UNROLL for (int n = 0; n < HELD; ++n) {
+            const index_t i = place(&p->rows, own, block, n);
+            if (lanes_at(&p->rows, i))
+                finish(weight, bias, dst, &p->t, outer, first + i, lanes_from(p->rows.length, i), (held[n] - mean) * scale);
+        }
+    }
+}
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void norm_cooperative(
+    Source x, Source weight, Source bias, Target dst, global Moments *parts, constant Params *given)
 {
     READ_PARAMS(p);
-    const index_t row = own_row(&p->rows), outer = row / p->groups, first = row % p->groups * p->rows.length;
-    const index_t start = first + own_start(&p->rows), stride = p->rows.split * LANES;
-    // Items beyond the last row must still reach the barriers.
-    const index_t end = row < p->rows.count ? first + p->rows.length : 0, from = at1(&p->t.x, outer);
+    local float shared[GROUP];
+    constant Rows *rows = &p->rows;
+    const Share own = own_share(rows);
+    V(float) held[HELD];
+    Moments part = NO_MOMENTS;
+    if (own.is_live && rows->launch != WRITE)
+        part = gather(held, x, p, &own);
+    else if (own.is_live && own.member < rows->pieces)
+        part = parts[own.member * rows->count + own.row];
 
-    LANES_OF(float) count = {(V(float))0.0f}, mean = count, squares = count;
-    index_t turn = 0;
-    for (index_t i = start; i < end; i += stride) {
-        const V(float) values = load_along(x, &p->t.x, from, i, end - i);
-        const V(float) distance = first_lanes(end - i, values - mean.all, 0.0f);
-        const float seen = ++turn;
-        count.all = first_lanes(end - i, (V(float))seen, seen - 1.0f);
-        if (p->centred)
-            mean.all += distance * (1.0f / seen);
-        squares.all += distance * (values - mean.all);
-    }
-    Moments own = NO_MOMENTS;
-    UNROLL_ALWAYS for (int lane = 0; lane < LANES; ++lane)
-        own = join_moments(own, (Moments)(count.lane[lane], mean.lane[lane], squares.lane[lane], 0.0f));
-    const Moments all = group_moments(shared, own, p->rows.split, p->rows.step);
+    const index_t span = rows->blocks * HELD * rows->split * LANES;
+    const float count = rows->launch == GATHER ? lesser(rows->length - own.piece * span, span) : rows->length;
+    const float sum = group_sum(shared, part.x * part.y, p->centred ? rows->split : 1, rows->step);
+    const float mean = p->centred ? sum / count : 0.0f, distance = p->centred ? part.y - mean : 0.0f;
+    const float squares = group_sum(shared, part.z + part.x * distance * distance, rows->split, rows->step);
 
-    const float scale = rsqrt(all.z / p->rows.length + float_from(p->eps));
-    for (index_t i = start; i < end; i += stride) {
-        const V(float) normalised = (load_along(x, &p->t.x, from, i, end - i) - all.y) * scale;
-        finish(weight, bias, dst, &p->t, outer, i, end - i, normalised);
-    }
+    if (own.is_live && rows->launch != GATHER)
+        write(held, x, weight, bias, dst, p, &own, mean, rsqrt(squares / count + float_from(p->eps)));
+    else if (own.is_live && own.member == 0)
+        parts[own.slot] = (Moments)(count, mean, squares, 0.0f);
 }

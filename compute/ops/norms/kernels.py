@@ -8,17 +8,16 @@ from clvet.compute.claims import Claims
 from clvet.compute.dtypes import FLOAT_TYPES
 from clvet.compute.integers import ceil_div
 from clvet.compute.kernel import Kernel
-from clvet.compute.launch import Launch, Local
+from clvet.compute.launch import Launch
 from clvet.compute.layouts import Layout
 from clvet.compute.operands import Operand
 from clvet.compute.ops.norms.info import BATCH_READS, GROUP_READS, LAYER_READS, RMS_READS
-from clvet.compute.ops.planning.rowwise import LANES, Rows
-from clvet.compute.ops.planning.tensors import View, group_size, strided_claims, strided_launch, view
+from clvet.compute.ops.planning.rowwise import LANES, Rows, plain_launch, shared_launches
+from clvet.compute.ops.planning.tensors import View, strided_claims, strided_launch, view
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
 from clvet.compute.tuning import Setting
 
-_MOMENTS_BYTES = 16
 _BUFFERS = ("x", "weight", "bias", "dst")
 
 
@@ -36,9 +35,9 @@ class MomentsKernel(NormKernel):
         rows = Rows(math.prod(shape[:first]) * groups, math.prod(shape[first:]) // groups)
         return rows, range(first, len(shape))
 
-    def params(self, problem: Problem, rows: Rows, along: range) -> tuple[Any, ...]:
+    def params(self, problem: Problem, along: range) -> tuple[Any, ...]:
         views, info = _views(problem, _BUFFERS, range(along.start), along), problem.info
-        return views, rows, getattr(info, "groups", 1), self.operator != "rms_norm", float(info.eps)
+        return views, getattr(info, "groups", 1), self.operator != "rms_norm", float(info.eps)
 
 
 class Plain(MomentsKernel):
@@ -46,9 +45,7 @@ class Plain(MomentsKernel):
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
         rows, along = self.rows(problem)
-        return [
-            strided_launch(self, problem, setting, _BUFFERS, self.params(problem, rows, along), rows.items)
-        ]
+        return [plain_launch(self, problem, setting, _BUFFERS, self.params(problem, along), rows)]
 
 
 class Cooperative(MomentsKernel):
@@ -60,12 +57,9 @@ class Cooperative(MomentsKernel):
         return self.rows(problem)[0].length >= 4
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        (rows, along), group = self.rows(problem), group_size(setting, _MOMENTS_BYTES)
-        rows, lanes = rows.shared(setting, group, problem.src, along), LANES[setting.tuning]
-        arguments, params = (*_BUFFERS, Local(group * _MOMENTS_BYTES)), self.params(problem, rows, along)
-        return [
-            strided_launch(self, problem, setting, arguments, params, rows.items, group=group, lanes=lanes)
-        ]
+        rows, along = self.rows(problem)
+        params = self.params(problem, along)
+        return shared_launches(self, problem, setting, _BUFFERS, params, rows, along, sums=4)
 
 
 class Elements(NormKernel):

@@ -1,9 +1,10 @@
 #pragma once
+#include "../cl/blocks.h"
 #include "norm.h"
 
 // Each index of axis 0 has `groups` rows, one after the other along axis 1. Unless `centred`, the mean is 0.
 typedef struct {
     Tensors t;
-    Rows rows;
     index_t groups, centred, eps;
+    Rows rows;
 } Params;

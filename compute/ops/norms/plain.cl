@@ -1,6 +1,6 @@
 // One work item per row. It finds the mean, then the variance about it, and then writes.
 //
-// Build options: those of ../cl/vectors.h, with one lane
+// Build options: those of ../cl/blocks.h, with one lane
 #include "params.h"
 
 kernel void norm_plain(Source x, Source weight, Source bias, Target dst, constant Params *given)

@@ -1,36 +1,138 @@
-"""How work items share the rows of a tensor: the host's side of rowwise.h."""
+"""How work items share the rows of a tensor: the host's side of blocks.h."""
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from clvet.compute.integers import ceil_div, floor_power_of_two
-from clvet.compute.tensor_info import TensorInfo
-from clvet.compute.tuning import Setting, Tuning
+from clvet.compute.dtypes import DType
+from clvet.compute.integers import ceil_div, even_part, floor_power_of_two
+from clvet.compute.kernel import Kernel
+from clvet.compute.launch import Launch, Workspace
+from clvet.compute.ops.planning.launching import uses_ptx
+from clvet.compute.ops.planning.tensors import group_size, strided_launch
+from clvet.compute.problem import Problem
+from clvet.compute.tuning import Build, Setting, Tuning
 
 LANES = {Tuning.PORTABLE: 4, Tuning.CPU: 8, Tuning.GPU: 4}
+BUSY_ITEMS = 2**17
+"""About as many work items as keep a large GPU's memory busy."""
+LEAST_PIECES = 4
+"""Fewer do not pay for a second launch."""
 
-_LEAST_VECTORS = 2
-"""For a work item. With fewer, joining the items' results would be most of the work."""
+_HELD = {Tuning.PORTABLE: 8, Tuning.CPU: 64, Tuning.GPU: 32}
+"""The elements of a block that a work item holds."""
+_MOST_HELD = 16
+"""In vectors."""
+LEAST_SPLIT = 8
+"""Work items whose vectors fill a cache line."""
+_WIDEST_GROUP = 1024
 _NEIGHBOURS = 16
 """Rows that a work-group reads side by side, where those are closer in memory than a row's elements."""
+_WARP = 32
+_WHOLE, _GATHER, _WRITE = range(3)
+
+
+def is_refined(setting: Setting) -> bool:
+    """Whether widths may follow the problem, which would multiply the generic programs."""
+    return setting.build is Build.FIXED and setting.tuning is Tuning.GPU
+
+
+def lanes_for(problem: Problem, setting: Setting, usual: int, run: int = 0) -> int:
+    """If refined, 16 bytes of the source, or as many as keep vectors aligned in each `run` of elements."""
+    return math.gcd(16 // problem.src.dtype.size, run) if is_refined(setting) else usual
+
+
+def takes_ptx(setting: Setting) -> bool:
+    """Shuffles need whole warps."""
+    return uses_ptx(setting, 80) and setting.device.max_group_size >= _WARP
 
 
 class Rows(NamedTuple):
+    """The `Rows` of blocks.h."""
+
     number: int
     length: int
     split: int = 1
     step: int = 1
+    blocks: int = 1
+    pieces: int = 1
+    full: bool = False
+    launch: int = _WHOLE
 
-    @property
-    def items(self) -> int:
-        return self.number * self.split
 
-    def shared(self, setting: Setting, group: int, src: TensorInfo, along: Sequence[int]) -> "Rows":
-        """Among work-groups of that size. The rows run `along` these axes of `src`."""
-        if setting.tuning is Tuning.CPU:
-            return self
-        long = [axis for axis, extent in enumerate(src.shape) if extent > 1 and src.strides[axis]]
-        across = bool(long) and min(long, key=lambda axis: abs(src.strides[axis])) not in along
-        most = max(group // floor_power_of_two(min(self.number, _NEIGHBOURS)), 1) if across else group
-        split = floor_power_of_two(min(ceil_div(self.length, LANES[setting.tuning] * _LEAST_VECTORS), most))
-        return self._replace(split=split, step=group // split if across else 1)
+def plain_launch(
+    kernel: Kernel[Problem],
+    problem: Problem,
+    setting: Setting,
+    buffers: Sequence[str],
+    params: tuple[Any, ...],
+    rows: Rows,
+) -> Launch:
+    """One work item for each row. `rows` follows the other `params`."""
+    group = group_size(setting)
+    return strided_launch(kernel, problem, setting, buffers, (params, rows), rows.number, GROUP=group, HELD=1)
+
+
+def shared_launches(
+    kernel: Kernel[Problem],
+    problem: Problem,
+    setting: Setting,
+    buffers: Sequence[str],
+    params: tuple[Any, ...],
+    rows: Rows,
+    along: Sequence[int],
+    sums: int,
+) -> list[Launch]:
+    """Work items share the rows, which run `along` those axes. A piece of a row has so many floats of `sums`."""
+    lanes = lanes_for(problem, setting, LANES[setting.tuning], rows.length)
+    vectors, held = ceil_div(rows.length, lanes), min(_HELD[setting.tuning] // lanes, _MOST_HELD)
+    group = group_size(setting, 4)
+    if setting.tuning is not Tuning.CPU:
+        rows, group = _shared(rows, setting, group, vectors, held, _lies_across(problem, along))
+    turns = ceil_div(vectors, rows.split)
+    if setting.build is Build.FIXED:
+        held = even_part(turns, held)
+    blocks = ceil_div(turns, held * rows.pieces)
+    span = blocks * held * rows.split * lanes
+    pieces = ceil_div(rows.length, span)
+    rows = rows._replace(blocks=blocks, pieces=pieces, full=pieces * span == rows.length)
+    parts = Workspace("parts", rows.number * pieces * sums, DType.FLOAT32) if pieces > 1 else None
+    return [
+        strided_launch(
+            kernel,
+            problem,
+            setting,
+            (*buffers, parts),
+            (params, rows._replace(launch=launch)),
+            rows.number * pieces * rows.split,
+            group=group,
+            lanes=lanes,
+            GROUP=group,
+            HELD=held,
+            PTX=takes_ptx(setting),
+        )
+        for launch in ((_GATHER, _WRITE) if parts else (_WHOLE,))
+    ]
+
+
+def _shared(
+    rows: Rows, setting: Setting, group: int, vectors: int, held: int, across: bool
+) -> tuple[Rows, int]:
+    """With its split, its step and at most how many pieces; and the size of a work-group."""
+    wanted = floor_power_of_two(max(2 * ceil_div(vectors, held) - 1, min(vectors, LEAST_SPLIT)))
+    beside = floor_power_of_two(min(rows.number, _NEIGHBOURS, group)) if across else 1
+    split, widest = min(wanted, group // beside), group
+    if is_refined(setting):
+        device = setting.device
+        widest = floor_power_of_two(min(_WIDEST_GROUP, device.max_group_size, device.local_bytes // 4))
+    pieces = min(ceil_div(vectors, held * split), BUSY_ITEMS // (rows.number * split), split)
+    if wanted * beside <= widest or pieces < LEAST_PIECES:
+        split, pieces = min(wanted, widest // beside), 1
+        group = max(group, split * beside)
+    return rows._replace(split=split, step=group // split if across else 1, pieces=pieces), group
+
+
+def _lies_across(problem: Problem, along: Sequence[int]) -> bool:
+    src = problem.src
+    long = [axis for axis, extent in enumerate(src.shape) if extent > 1 and src.strides[axis]]
+    return bool(long) and min(long, key=lambda axis: abs(src.strides[axis])) not in along

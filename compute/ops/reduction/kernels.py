@@ -2,13 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 from clvet.compute.claims import ANY
 from clvet.compute.conventions import NanRule
-from clvet.compute.integers import ceil_div, floor_power_of_two
+from clvet.compute.dtypes import DType
+from clvet.compute.integers import ceil_div, even_part, floor_power_of_two
 from clvet.compute.kernel import Kernel
-from clvet.compute.launch import Launch
+from clvet.compute.launch import Argument, Launch, Workspace
+from clvet.compute.ops.planning.rowwise import (
+    BUSY_ITEMS,
+    LEAST_PIECES,
+    LEAST_SPLIT,
+    is_refined,
+    lanes_for,
+    takes_ptx,
+)
 from clvet.compute.ops.planning.tensors import group_size, strided_claims, strided_launch, view
 from clvet.compute.ops.reduction.info import EXTREMES, ReduceKind, axes_of, length
 from clvet.compute.problem import Problem
@@ -21,6 +30,21 @@ MOST_SPLIT = {Tuning.PORTABLE: 64, Tuning.CPU: 1, Tuning.GPU: 256}
 _SHORT = 16
 """A shorter line is not worth sharing out."""
 _PARTIAL_BYTES = 32
+_TURNS = 16
+"""Vectors for a work item, beside which joining costs little."""
+_SCAN_TURNS = 4
+_DEPTH = 4
+"""Loads that a work item keeps under way."""
+
+
+class Sharing(NamedTuple):
+    """How work items share the lines. `inner` is the kept axis along which a vector lies, if any."""
+
+    split: int = 1
+    pieces: int = 1
+    inner: Sequence[int] = ()
+    lanes: int = 1
+    depth: int = 1
 
 
 class LineKernel(Kernel[Problem]):
@@ -31,14 +55,12 @@ class LineKernel(Kernel[Problem]):
         problem: Problem,
         setting: Setting,
         items: int,
-        *,
-        split: int = 1,
-        inner: Sequence[int] = (),
-        lanes: int = 1,
-        group: int | None = None,
-    ) -> Sequence[Launch]:
-        """The `Params` of lines.h. `inner` is the kept axis along which a vector lies, if any."""
-        x, dst, info = problem.src, problem.dst, problem.info
+        sharing: Sharing,
+        arguments: Sequence[str | Argument] = ("x", "dst"),
+        entry: str | None = None,
+    ) -> Launch:
+        """With the `Params` of lines.h."""
+        x, dst, info, inner = problem.src, problem.dst, problem.info, sharing.inner
         along, kept = axes_of(info.axis, len(x.shape)), _kept(problem)
         outer = [axis for axis in kept if axis not in inner]
         if len(dst.shape) == len(x.shape):
@@ -48,17 +70,44 @@ class LineKernel(Kernel[Problem]):
         params = (
             view(x, outer, along, inner),
             stored,
-            (_count(problem, outer), length(problem), _count(problem, inner), split),
+            (_count(problem, outer), length(problem), _count(problem, inner), sharing.split, sharing.pieces),
             list(ReduceKind).index(info.kind),
             info.kind in EXTREMES and info.conventions.nan is NanRule.IGNORE,
             (getattr(info, "exclusive", False), getattr(info, "reverse", False)),
         )
-        sized: dict[str, Any] = {"GROUP": group} if group else {}
-        arguments = "x", "dst"
+        group = _group(setting)
+        return strided_launch(
+            self,
+            problem,
+            setting,
+            arguments,
+            params,
+            items,
+            group=group,
+            lanes=sharing.lanes,
+            entry=entry,
+            GROUP=group,
+            DEPTH=sharing.depth,
+            PTX=takes_ptx(setting),
+        )
+
+    def in_pieces(
+        self, problem: Problem, setting: Setting, items: int, turns: int, sharing: Sharing
+    ) -> Sequence[Launch]:
+        """Shares the lines between groups too, if the `items` are few, and the `turns` of each many."""
+        group, lines = _group(setting), problem.dst.size
+        items = ceil_div(items, group) * group
+        pieces = floor_power_of_two(min(BUSY_ITEMS // items, turns // _TURNS))
+        sharing = sharing._replace(depth=_DEPTH if is_refined(setting) else 1)
+        if pieces < LEAST_PIECES or setting.tuning is Tuning.CPU:
+            return [self.launch(problem, setting, items, sharing, ("x", "dst", None, None))]
+        sharing, slots = sharing._replace(pieces=pieces), lines * pieces
+        spaces = Workspace("parts", 4 * slots, DType.FLOAT32), Workspace("indices", slots, DType.INT64)
         return [
-            strided_launch(
-                self, problem, setting, arguments, params, items, group=group, lanes=lanes, **sized
-            )
+            self.launch(problem, setting, items * pieces, sharing, ("x", "dst", *spaces)),
+            self.launch(
+                problem, setting, lines * min(pieces, group), sharing, ("dst", *spaces), "reduce_pieces"
+            ),
         ]
 
 
@@ -67,7 +116,7 @@ class Plain(LineKernel):
     claims = strided_claims(axis=ANY)
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        return self.launch(problem, setting, _count(problem, _kept(problem)))
+        return [self.launch(problem, setting, _count(problem, _kept(problem)), Sharing())]
 
 
 class Rows(LineKernel):
@@ -79,10 +128,11 @@ class Rows(LineKernel):
         return length(problem) >= _SHORT
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        lanes, group = LANES[setting.tuning], group_size(setting, _PARTIAL_BYTES)
-        split = _split(setting, length(problem) // lanes, group)
-        items = _count(problem, _kept(problem)) * split
-        return self.launch(problem, setting, items, split=split, lanes=lanes, group=group)
+        lines = problem.dst.size
+        lanes = lanes_for(problem, setting, LANES[setting.tuning], length(problem) if lines > 1 else 0)
+        vectors = length(problem) // lanes
+        split = _split(setting, vectors, lines, _TURNS, _group(setting))
+        return self.in_pieces(problem, setting, lines * split, vectors // split, Sharing(split, lanes=lanes))
 
 
 class Columns(LineKernel):
@@ -94,16 +144,15 @@ class Columns(LineKernel):
         return _lies_across(problem)
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        lanes, group = LANES[setting.tuning], group_size(setting, _PARTIAL_BYTES)
-        inner = _closest(problem, _kept(problem))
+        inner, group = _closest(problem, _kept(problem)), _group(setting)
         width = _count(problem, inner)
+        lanes = lanes_for(problem, setting, LANES[setting.tuning], width)
         vectors = problem.dst.size // width * ceil_div(width, lanes)
         # Up to an eighth of a group lies side by side, so that its reads coalesce.
         beside = floor_power_of_two(min(vectors, max(group // 8, 1)))
-        split = _split(setting, length(problem) // 2, group // beside)
-        return self.launch(
-            problem, setting, vectors * split, split=split, inner=inner, lanes=lanes, group=group
-        )
+        split = _split(setting, length(problem) // 2, vectors, _TURNS, group // beside, least=1)
+        sharing = Sharing(split, inner=inner, lanes=lanes)
+        return self.in_pieces(problem, setting, vectors * split, length(problem) // split, sharing)
 
 
 class PlainScan(Plain):
@@ -118,6 +167,14 @@ class RowsScan(Rows):
     def suits(self, problem: Problem) -> bool:
         """The plain kernel's neighbouring work items read neighbouring lines."""
         return super().suits(problem) and not _lies_across(problem)
+
+    def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
+        lines = _count(problem, _kept(problem))
+        lanes = lanes_for(problem, setting, LANES[setting.tuning], length(problem) if lines > 1 else 0)
+        vectors = ceil_div(length(problem), lanes)
+        split = _split(setting, vectors, lines, _SCAN_TURNS, _group(setting))
+        depth = even_part(ceil_div(vectors, split), _DEPTH) if is_refined(setting) else 1
+        return [self.launch(problem, setting, lines * split, Sharing(split, lanes=lanes, depth=depth))]
 
 
 REDUCE_KERNELS = (Columns(), Rows(), Plain())
@@ -145,5 +202,13 @@ def _lies_across(problem: Problem) -> bool:
     return set(closest) <= set(_kept(problem)) and _count(problem, closest) >= LANES[Tuning.PORTABLE]
 
 
-def _split(setting: Setting, pieces: int, room: int) -> int:
-    return floor_power_of_two(max(min(pieces, room, MOST_SPLIT[setting.tuning]), 1))
+def _group(setting: Setting) -> int:
+    return group_size(setting, _PARTIAL_BYTES)
+
+
+def _split(
+    setting: Setting, vectors: int, lines: int, turns: int, room: int, least: int = LEAST_SPLIT
+) -> int:
+    """Enough work items for each to take so many `turns`, and more if the lines are few."""
+    wanted = max(vectors // turns, BUSY_ITEMS // lines, least)
+    return floor_power_of_two(min(wanted, vectors, room, MOST_SPLIT[setting.tuning]))

@@ -2,8 +2,8 @@
 //
 // Build options: those of ../cl/vectors.h
 #pragma once
-#include "../cl/elements.h"
 #include "../cl/group.h"
+#include "../cl/rowwise.h"
 
 // In the order of ReduceKind.
 enum { SUM, MEAN, PROD, MAX, MIN, ARGMAX, ARGMIN, L2, LOGSUMEXP, VARIANCE };
@@ -14,8 +14,8 @@ enum { OUTER, ALONG, INNER };
 typedef struct {
     Tensor x, dst;
     index_t outer, length, inner;
-    // The work items that share a line: a power of two.
-    index_t split;
+    // The work items of a group that share a line, and the groups that do. Both are powers of two.
+    index_t split, pieces;
     index_t kind, ignores_nan, exclusive, reverse;
 } Params;
 

@@ -1,6 +1,6 @@
 // One work item per output, which takes its line in order.
 //
-// Build options: those of ../cl/vectors.h, with one lane
+// Build options: those of reduce.h, with one lane
 #include "reduce.h"
 
 kernel void reduce_plain(Source x, Target dst, constant Params *given)

@@ -1,4 +1,7 @@
 // A reduction in three steps: a work item folds vectors lane by lane, lanes and items are joined, and one stores.
+//
+// Build options: those of ../cl/vectors.h, and
+//   DEPTH  turns of the fold to unroll
 #pragma once
 #include "lines.h"
 
@@ -17,6 +20,15 @@ typedef struct {
     index_t turns;
 } Fold;
 
+// Keeps several loads under way.
+#if DEPTH > 1
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL_BY(count) PRAGMA(unroll count)
+#define UNROLL_TURNS UNROLL_BY(DEPTH)
+#else
+#define UNROLL_TURNS
+#endif
+
 // Takes the places `begin`, `begin + step` and so on before `end`, of the line that starts at `origin`.
 // Each vector has `count` elements, which lie `stride` apart.
 FUNCTION void fold(Fold *result, Source x, constant Params *p, index_t origin, index_t begin, index_t step, index_t end,
@@ -25,7 +37,7 @@ FUNCTION void fold(Fold *result, Source x, constant Params *p, index_t origin, i
     V(float) first = identity(p->kind), second = 0.0f;
     V(int) turn = 0;
     index_t turns = 0;
-    for (index_t k = begin; k < end; k += step, ++turns) {
+    UNROLL_TURNS for (index_t k = begin; k < end; k += step, ++turns) {
         const V(float) terms = load_terms(x, p, origin + along(&p->x, ALONG, k), stride, count);
         if (is_extreme(p->kind)) {
             const V(int) wins = (terms > first) | ((terms != terms) & (first == first));

@@ -1,41 +1,88 @@
-// Online softmax. A row's work items each keep a maximum and a sum over their vectors, and join those in local
-// memory. A second pass writes the result.
+// Online softmax. A row's work items each keep a maximum and a sum over their blocks, and then join those.
 //
-// Build options: those of ../cl/vectors.h
-#include "../cl/group.h"
+// Build options: those of ../cl/blocks.h
 #include "params.h"
 
-FUNCTION Exponentials exponentials_of(V(float) x)
+// It passes over a NaN in `a`. See ON_POCL.
+#ifdef ON_POCL
+#define LARGER(a, b) ((a) > (b) ? (a) : (b))
+#else
+#define LARGER fmax
+#endif
+
+// What is wholly masked must add 0, not exp(-inf + inf).
+INLINE float shift_for(float most)
 {
-    const LANES_OF(float) logits = {x};
+    return most == -INFINITY ? 0.0f : most;
+}
+
+// Returns their sum. Softmax keeps the exponentials, and its logarithm the logits.
+FUNCTION float exponentiate(V(float) *held, constant Params *p, float most)
+{
+    V(float) sum = 0.0f;
+    UNROLL for (int n = 0; n < HELD; ++n) {
+        const V(float) terms = exp(held[n] - shift_for(most));
+        sum += terms;
+        if (!p->logarithm)
+            held[n] = terms;
+    }
+    return sum_of_lanes(sum);
+}
+
+FUNCTION Exponentials gather(V(float) *held, Source x, constant Params *p, const Share *own)
+{
     float most = -INFINITY, sum = 0.0f;
-    UNROLL_ALWAYS for (int lane = 0; lane < LANES; ++lane)
-        most = maximum(most, logits.lane[lane]);
-    // A vector that is wholly masked must add 0, not exp(-inf + inf).
-    const LANES_OF(float) terms = {exp(x - (most == -INFINITY ? 0.0f : most))};
-    UNROLL_ALWAYS for (int lane = 0; lane < LANES; ++lane)
-        sum += terms.lane[lane];
+    NO_UNROLL for (index_t block = 0; block < p->rows.blocks; ++block) {
+        load_block(held, x, &p->x, at1(&p->x, own->row), 0, &p->rows, own, block, -INFINITY);
+        // A NaN that the maximum passes over still reaches the sum.
+        LANES_OF(float) tops = {(V(float))most};
+        UNROLL for (int n = 0; n < HELD; ++n)
+            tops.all = LARGER(held[n], tops.all);
+        const float before = most;
+        UNROLL_ALWAYS for (int lane = 0; lane < LANES; ++lane)
+            most = LARGER(tops.lane[lane], most);
+        sum = (block ? sum * exp(before - shift_for(most)) : 0.0f) + exponentiate(held, p, most);
+    }
     return (Exponentials)(most, sum);
 }
 
-kernel void softmax_cooperative(Source x, Target dst, local Exponentials *shared, constant Params *given)
+// `base` is the maximum that the held exponentials are relative to.
+FUNCTION void write(V(float) *held, Source x, Target dst, constant Params *p, const Share *own, float base, Exponentials all)
+{
+    const float scale = exp(base - all.x) / all.y, log_sum = log(all.y);
+    NO_UNROLL for (index_t block = p->rows.blocks - 1; block >= 0; --block) {
+        if (!is_held(&p->rows, block)) {
+            load_block(held, x, &p->x, at1(&p->x, own->row), 0, &p->rows, own, block, -INFINITY);
+            if (!p->logarithm)
+                exponentiate(held, p, base);
+        }
+        UNROLL for (int n = 0; n < HELD; ++n) {
+            const index_t i = place(&p->rows, own, block, n), count = lanes_at(&p->rows, i);
+            if (count)
+                store_along(dst, &p->dst, at1(&p->dst, own->row), i, lanes_from(p->rows.length, i),
+                            p->logarithm ? held[n] - all.x - log_sum : held[n] * scale);
+        }
+    }
+}
+
+kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void softmax_cooperative(
+    Source x, Target dst, global Exponentials *parts, constant Params *given)
 {
     READ_PARAMS(p);
-    const index_t row = own_row(&p->rows), start = own_start(&p->rows), stride = p->rows.split * LANES;
-    // Items beyond the last row must still reach the barriers.
-    const index_t length = row < p->rows.count ? p->rows.length : 0;
-    const index_t from = at1(&p->x, row), to = at1(&p->dst, row);
+    local float shared[GROUP];
+    const Share own = own_share(&p->rows);
+    V(float) held[HELD];
+    Exponentials part = NO_EXPONENTIALS;
+    if (own.is_live && p->rows.launch != WRITE)
+        part = gather(held, x, p, &own);
+    else if (own.is_live && own.member < p->rows.pieces)
+        part = parts[own.member * p->rows.count + own.row];
 
-    Exponentials own = NO_EXPONENTIALS;
-    for (index_t i = start; i < length; i += stride) {
-        const V(float) logits = first_lanes(length - i, load_along(x, &p->x, from, i, length - i), -INFINITY);
-        own = join_exponentials(own, exponentials_of(logits));
-    }
-    const Exponentials all = group_exponentials(shared, own, p->rows.split, p->rows.step);
+    const float most = group_maximum(shared, part.x, p->rows.split, p->rows.step);
+    const float sum = group_sum(shared, part.y * exp(part.x - shift_for(most)), p->rows.split, p->rows.step);
 
-    const float log_sum = log(all.y), scale = 1.0f / all.y;
-    for (index_t i = start; i < length; i += stride) {
-        const V(float) shifted = load_along(x, &p->x, from, i, length - i) - all.x;
-        store_along(dst, &p->dst, to, i, length - i, p->logarithm ? shifted - log_sum : exp(shifted) * scale);
-    }
+    if (own.is_live && p->rows.launch != GATHER)
+        write(held, x, dst, p, &own, p->rows.launch == WHOLE ? part.x : most, (Exponentials)(most, sum));
+    else if (own.is_live && own.member == 0)
+        parts[own.slot] = (Exponentials)(most, sum);
 }

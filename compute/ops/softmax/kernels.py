@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from clvet.compute.kernel import Kernel
-from clvet.compute.launch import Launch, Local
-from clvet.compute.ops.planning.rowwise import LANES, Rows
-from clvet.compute.ops.planning.tensors import group_size, strided_claims, strided_launch, view
+from clvet.compute.launch import Launch
+from clvet.compute.ops.planning.rowwise import Rows, plain_launch, shared_launches
+from clvet.compute.ops.planning.tensors import strided_claims, view
 from clvet.compute.problem import Problem
 from clvet.compute.tuning import Setting
 
-_PAIR_BYTES = 8
+_BUFFERS = ("x", "dst")
 
 
 class Plain(Kernel[Problem]):
@@ -18,8 +18,7 @@ class Plain(Kernel[Problem]):
     claims = strided_claims()
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        rows = _rows(problem)
-        return [strided_launch(self, problem, setting, ("x", "dst"), _params(problem, rows), rows.items)]
+        return [plain_launch(self, problem, setting, _BUFFERS, _params(problem), _rows(problem))]
 
 
 class Cooperative(Kernel[Problem]):
@@ -32,12 +31,8 @@ class Cooperative(Kernel[Problem]):
         return bool(problem.src.shape[problem.info.axis] >= 4)
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        group, lanes = group_size(setting, _PAIR_BYTES), LANES[setting.tuning]
-        rows = _rows(problem).shared(setting, group, problem.src, [_axis(problem)])
-        arguments, params = ("x", "dst", Local(group * _PAIR_BYTES)), _params(problem, rows)
-        return [
-            strided_launch(self, problem, setting, arguments, params, rows.items, group=group, lanes=lanes)
-        ]
+        params, rows = _params(problem), _rows(problem)
+        return shared_launches(self, problem, setting, _BUFFERS, params, rows, [_axis(problem)], sums=2)
 
 
 KERNELS = (Cooperative(), Plain())
@@ -52,7 +47,7 @@ def _rows(problem: Problem) -> Rows:
     return Rows(problem.src.size // length, length)
 
 
-def _params(problem: Problem, rows: Rows) -> tuple[Any, ...]:
+def _params(problem: Problem) -> tuple[Any, ...]:
     axis = _axis(problem)
     others = [other for other in range(len(problem.src.shape)) if other != axis]
-    return view(problem.src, others, axis), view(problem.dst, others, axis), rows, problem.info.log
+    return view(problem.src, others, axis), view(problem.dst, others, axis), problem.info.log

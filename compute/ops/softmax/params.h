@@ -1,8 +1,8 @@
 #pragma once
-#include "../cl/rowwise.h"
+#include "../cl/blocks.h"
 
 typedef struct {
     Tensor x, dst;
-    Rows rows;
     index_t logarithm;
+    Rows rows;
 } Params;

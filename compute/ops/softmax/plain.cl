@@ -1,6 +1,6 @@
 // One work item per row, which it reads three times.
 //
-// Build options: those of ../cl/vectors.h, with one lane
+// Build options: those of ../cl/blocks.h, with one lane
 #include "params.h"
 
 kernel void softmax_plain(Source x, Target dst, constant Params *given)

@@ -1,0 +1,74 @@
+// For kernels that go along a row twice: to gather its sums, and to write. planning/rowwise.py is the host's side.
+//
+// A row's work items take it a block at a time, and each holds HELD vectors of a block in registers.
+// The last block is still there when writing starts, so a row of one block is read once.
+// The others are read again from the last to the first, since a cache is likeliest to have the latest.
+//
+// Build options: those of vectors.h, and
+//   GROUP  work items in a group
+//   HELD   a work item's vectors in a block
+#pragma once
+#include "group.h"
+#include "rowwise.h"
+
+// A row of several pieces takes two launches. GATHER leaves each piece's sums in a workspace, for WRITE to join.
+enum { WHOLE, GATHER, WRITE };
+
+// A piece has so many `blocks`, and `split` work items whose local ids lie `step` apart, as group.h takes them.
+// The pieces are `full` if they end with the row.
+typedef struct {
+    index_t count, length, split, step, blocks, pieces, full, launch;
+} Rows;
+
+// A work item's part. `slot` counts the rows, and then the pieces. Items beyond the last must still reach the barriers.
+typedef struct {
+    index_t slot, row, piece, member;
+    int is_live;
+} Share;
+
+INLINE Share own_share(constant Rows *rows)
+{
+    const uint item = get_local_id(0), split = rows->split, step = rows->step;
+    const index_t slot = get_group_id(0) * (GROUP / split) + item / (split * step) * step + item % step;
+    const index_t piece = rows->pieces == 1 ? 0 : slot / rows->count;
+    const Share share = {slot, slot - piece * rows->count, piece, item / step % split, slot < rows->count * rows->pieces};
+    return share;
+}
+
+// Where the work item's vector n of a block starts in the row.
+INLINE index_t place(constant Rows *rows, const Share *own, index_t block, int n)
+{
+    return (((own->piece * rows->blocks + block) * HELD + n) * rows->split + own->member) * LANES;
+}
+
+// The elements of the row from that place on, as far as a vector is concerned.
+INLINE index_t lanes_at(constant Rows *rows, index_t i)
+{
+    return rows->full || i < rows->length ? lanes_from(rows->length, i) : 0;
+}
+
+// The row starts at index `first` from `origin`. Lanes beyond its end get `other`.
+FUNCTION void load_block(V(float) *held, Source data, constant Tensor *t, index_t origin, index_t first,
+                         constant Rows *rows, const Share *own, index_t block, float other)
+{
+    UNROLL for (int n = 0; n < HELD; ++n) {
+        // A branch would make each load wait for the one before, so the row's start is read in place of nothing.
+        const index_t i = place(rows, own, block, n), count = lanes_at(rows, i), read = count ? i & -LANES : 0;
+        held[n] = first_lanes(count, load_along(data, t, origin, first + read, lanes_from(rows->length, read)), other);
+    }
+}
+
+// Whether the block is still held when its turn comes to be written.
+INLINE bool is_held(constant Rows *rows, index_t block)
+{
+    return rows->launch == WHOLE && block == rows->blocks - 1;
+}
+
+INLINE float sum_of_lanes(V(float) x)
+{
+    const LANES_OF(float) terms = {x};
+    float sum = terms.lane[0];
+    UNROLL_ALWAYS for (int lane = 1; lane < LANES; ++lane)
+        sum += terms.lane[lane];
+    return sum;
+}
