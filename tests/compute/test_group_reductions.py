@@ -12,6 +12,9 @@ from clvet.compute.runtime.command import Command
 from clvet.compute.tuning import Setting
 
 SOURCE = """
+GROUP_REDUCTION(group_exponentials, Exponentials, join_exponentials)
+GROUP_REDUCTION(group_moments, Moments, join_moments)
+
 typedef struct { index_t split, step; } Params;
 
 kernel void join(global const float *src, global float *dst, constant Params *p)

@@ -240,7 +240,8 @@ def _built(operator: Operator, kinds: Dataset) -> Callable[[F], F]:
         precommit=each(tuned * one(tuning="cpu") * kinds, types.floats)
         + tuned * one(build="fixed", kind=kind, dtype="float16"),
         nightly=tuned * make("tuning", ["cpu", "gpu"]) * kinds * types.floats
-        + each(fixed, kinds * types.floats * one(fill="edges")),
+        + each(fixed, kinds * types.floats * one(fill="edges"))
+        + spelt("shape:5x1000 build:fixed tuning:gpu fill:edges") * types.halves * one(kind=kind),
     )
 
 

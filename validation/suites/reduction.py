@@ -212,6 +212,21 @@ def tuned(fixture: Operator, tuning: str) -> Dataset:
     )
 
 
+_refined = one(build="fixed", tuning="gpu") * fills("exact", "ties", "special")
+_refined_lines = spelt(
+    "kind:max shape:19x1000 dtype:float16",
+    "kind:argmin shape:2x70000 dtype:bfloat16",
+    "kind:variance shape:1100x24 axis:0 dtype:float16",
+    "kind:logsumexp shape:5x4099",
+)
+_refined_scans = spelt(
+    "kind:sum shape:3x9000 dtype:bfloat16 exclusive:true",
+    "kind:max shape:19x100 reverse:true",
+)
+
+
+@data_test_case(ReduceFixture, Mode.NIGHTLY, _refined_lines * _refined)
+@data_test_case(ScanFixture, Mode.NIGHTLY, _refined_scans * _refined)
 @suite(ReduceFixture, precommit=tuned(ReduceFixture, "cpu"), nightly=tuned(ReduceFixture, "gpu"))
 @suite(ScanFixture, precommit=tuned(ScanFixture, "cpu"), nightly=tuned(ScanFixture, "gpu"))
 def test_tunings(run: Run) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from clvet.compute.dtypes import FLOAT_TYPES
-from clvet.datasets import Dataset, layouts, make, networks, types
+from clvet.datasets import Dataset, concat, layouts, make, networks, types
 from clvet.fixtures import Run
 from clvet.validation.judge import validate
 from clvet.validation.suite import Mode, data_test_case
@@ -168,6 +168,14 @@ def test_parameter_types(run: Run) -> None:
 
 
 _tunings = make("tuning", ["cpu", "gpu"])
+_refined = one(build="fixed", tuning="gpu")
+_REFINED = (
+    ((37, 128), "float16"),
+    ((5, 4104), "bfloat16"),
+    ((3, 20_001), "float16"),
+    ((2, 70_000), "float32"),
+)
+"""A row for part of a warp, for several warps, for the widest group in single elements, and for several groups."""
 
 
 @cases(
@@ -175,9 +183,25 @@ _tunings = make("tuning", ["cpu", "gpu"])
     lambda f: (f.geometry.sample(4) + f.lengths([7, 515, 4100])) * _tunings,
     lambda f: usual(f) * f.fills,
 )
-@cases(Mode.NIGHTLY, lambda f: (f.geometry + f.lengths(EDGES)) * _tunings, lambda f: usual(f) * f.fills)
+@cases(
+    Mode.NIGHTLY,
+    lambda f: (f.geometry + f.lengths([*EDGES, 16_411, 70_001])) * _tunings,
+    lambda f: usual(f) * f.fills,
+)
 @cases(
     Mode.NIGHTLY, lambda f: f.lengths([1030]) * _tunings * one(build="fixed"), lambda f: one(dtype="float16")
+)
+@cases(
+    Mode.NIGHTLY,
+    lambda f: concat(*(f.sized(size) * one(dtype=dtype) for size, dtype in _REFINED)) * _refined * f.fills,
+    lambda f: f.options.sample(1),
+    [SOFTMAX, LAYER_NORM],
+)
+@cases(
+    Mode.NIGHTLY,
+    lambda f: f.sized((6, 2304)) * _refined * one(dtype="bfloat16", weight=True) * f.layouts * f.fills,
+    lambda f: one(),
+    [RMS_NORM, GROUP_NORM],
 )
 def test_builds(run: Run) -> None:
     validate(run)

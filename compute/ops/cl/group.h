@@ -15,7 +15,7 @@
         barrier(CLK_LOCAL_MEM_FENCE);                                           \
         for (int apart = split / 2; apart > 0; apart /= 2) {                    \
             if (member < apart)                                                 \
-                shared[item] = join(shared[item], shared[item + apart * step]); \
+                shared[item] = x = join(x, shared[item + apart * step]);        \
             barrier(CLK_LOCAL_MEM_FENCE);                                       \
         }                                                                       \
         const type joined = shared[item - member * step];                       \

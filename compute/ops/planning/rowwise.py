@@ -83,7 +83,7 @@ def shared_launches(
     along: Sequence[int],
     sums: int,
 ) -> list[Launch]:
-    """Work items share the rows, which run `along` those axes. A piece of a row has so many floats of `sums`."""
+    """Work items share the rows, which run `along` those axes. A piece has so many floats of `sums`."""
     lanes = lanes_for(problem, setting, LANES[setting.tuning], rows.length)
     vectors, held = ceil_div(rows.length, lanes), min(_HELD[setting.tuning] // lanes, _MOST_HELD)
     group = group_size(setting, 4)

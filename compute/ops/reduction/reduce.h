@@ -1,7 +1,7 @@
 // A reduction in three steps: a work item folds vectors lane by lane, lanes and items are joined, and one stores.
 //
 // Build options: those of ../cl/vectors.h, and
-//   DEPTH  turns of the fold to unroll
+//   DEPTH  vectors that a work item loads before it takes any
 #pragma once
 #include "lines.h"
 
@@ -20,53 +20,52 @@ typedef struct {
     index_t turns;
 } Fold;
 
-// Keeps several loads under way.
-#if DEPTH > 1
-#define PRAGMA(text) _Pragma(#text)
-#define UNROLL_BY(count) PRAGMA(unroll count)
-#define UNROLL_TURNS UNROLL_BY(DEPTH)
-#else
-#define UNROLL_TURNS
-#endif
+INLINE void take(Fold *folded, constant Params *p, V(float) terms)
+{
+    const V(float) first = folded->first.all;
+    if (is_extreme(p->kind)) {
+        const V(int) wins = !(terms <= first) & (first == first);
+        folded->first.all = wins ? terms : first;
+        folded->turn.all = wins ? (V(int))(int)folded->turns : folded->turn.all;
+    } else if (p->kind == VARIANCE) {
+        const V(float) distance = terms - first;
+        folded->first.all += distance / (float)(folded->turns + 1);
+        folded->second.all += distance * (terms - folded->first.all);
+    } else if (p->kind == LOGSUMEXP) {
+        const LANES_OF(float) term = {terms};
+        UNROLL for (int lane = 0; lane < LANES; ++lane) {
+            const Exponentials before = (Exponentials)(folded->first.lane[lane], folded->second.lane[lane]);
+            const Exponentials joined = join_exponentials(before, (Exponentials)(term.lane[lane], 1.0f));
+            folded->first.lane[lane] = joined.x;
+            folded->second.lane[lane] = joined.y;
+        }
+    } else if (p->kind == PROD) {
+        folded->first.all *= terms;
+    } else {
+        folded->first.all += p->kind == L2 ? terms * terms : terms;
+    }
+    ++folded->turns;
+}
 
 // Takes the places `begin`, `begin + step` and so on before `end`, of the line that starts at `origin`.
 // Each vector has `count` elements, which lie `stride` apart.
 FUNCTION void fold(Fold *result, Source x, constant Params *p, index_t origin, index_t begin, index_t step, index_t end,
                    index_t stride, index_t count)
 {
-    V(float) first = identity(p->kind), second = 0.0f;
-    V(int) turn = 0;
-    index_t turns = 0;
-    UNROLL_TURNS for (index_t k = begin; k < end; k += step, ++turns) {
-        const V(float) terms = load_terms(x, p, origin + along(&p->x, ALONG, k), stride, count);
-        if (is_extreme(p->kind)) {
-            const V(int) wins = (terms > first) | ((terms != terms) & (first == first));
-            first = wins ? terms : first;
-            turn = wins ? (V(int))(int)turns : turn;
-        } else if (p->kind == VARIANCE) {
-            const V(float) distance = terms - first;
-            first += distance / (float)(turns + 1);
-            second += distance * (terms - first);
-        } else if (p->kind == LOGSUMEXP) {
-            LANES_OF(float) most = {first}, sum = {second}, term = {terms};
-            UNROLL for (int lane = 0; lane < LANES; ++lane) {
-                const Exponentials joined = join_exponentials((Exponentials)(most.lane[lane], sum.lane[lane]),
-                                                              (Exponentials)(term.lane[lane], 1.0f));
-                most.lane[lane] = joined.x;
-                sum.lane[lane] = joined.y;
-            }
-            first = most.all;
-            second = sum.all;
-        } else if (p->kind == PROD) {
-            first *= terms;
-        } else {
-            first += p->kind == L2 ? terms * terms : terms;
-        }
+    Fold folded = {{(V(float))identity(p->kind)}};
+    index_t k = begin;
+#if DEPTH > 1
+    NO_UNROLL for (; k + (DEPTH - 1) * step < end; k += DEPTH * step) {
+        V(float) terms[DEPTH];
+        UNROLL_ALWAYS for (int n = 0; n < DEPTH; ++n)
+            terms[n] = load_terms(x, p, origin + along(&p->x, ALONG, k + n * step), stride, count);
+        UNROLL_ALWAYS for (int n = 0; n < DEPTH; ++n)
+            take(&folded, p, terms[n]);
     }
-    result->first.all = first;
-    result->second.all = second;
-    result->turn.all = turn;
-    result->turns = turns;
+#endif
+    for (; k < end; k += step)
+        take(&folded, p, load_terms(x, p, origin + along(&p->x, ALONG, k), stride, count));
+    *result = folded;
 }
 
 // `begin` is the place in the line of this lane's first element.
@@ -86,8 +85,10 @@ INLINE Partial join_partials(Partial a, Partial b)
     Partial joined = a;
     if (is_extreme(a.kind)) {
         const float x = a.held.x, y = b.held.x;
-        if (x == y || (x != x && y != y) ? b.index < a.index : y > x || y != y)
-            joined = b;
+        if (x == y || (x != x && y != y) ? b.index < a.index : y > x || y != y) {
+            joined.held.x = y;
+            joined.index = b.index;
+        }
     } else if (a.kind == VARIANCE) {
         joined.held = join_moments(a.held, b.held);
     } else if (a.kind == LOGSUMEXP) {
