@@ -18,6 +18,12 @@ def test_tanh_gelu_does_not_overflow(library):
     assert library.unary(np.float32(10.5), "gelu_tanh") == 10.5
 
 
+def test_the_fitted_gate_of_gelu_holds_everywhere():
+    sizes = np.concatenate([np.linspace(1e-3, 10, 20_000), np.geomspace(10, 3e38, 2000)])
+    x = np.float32([sizes, -sizes])
+    assert np.abs((compute.unary(x, "gelu") - reference.unary(np.float64(x), "gelu")) / x).max() < 2**-22
+
+
 @both
 def test_the_special_cases_of_pow(library):
     a, b = np.float32([[NAN, 1, -1, -2, -2, -0.0, 0], [0, NAN, INF, 3, 0.5, -1, 0]])

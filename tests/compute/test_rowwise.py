@@ -21,6 +21,7 @@ from clvet.compute import (
     Tensor,
     TensorInfo,
 )
+from clvet.compute.ops.planning.rowwise import Rows
 from clvet.compute.tuning import Capabilities, Setting
 from clvet.fixtures import Case
 
@@ -146,12 +147,25 @@ def test_a_parameter_must_have_the_normalised_shape():
     assert GroupNorm.validate(TensorInfo((6,)), GroupNormInfo()).rule == "tensor-rank"
 
 
-@pytest.mark.parametrize("id", ["softmax/axis:0/shape:900x70", "layer_norm/shape:3x5000"])
-@pytest.mark.parametrize("device", [Capabilities(max_group_size=12), Capabilities(local_bytes=64)])
-def test_a_work_group_fits_a_small_device(id, device):
-    case = Case.parse(id)
-    (launch,) = case.fixture.function.select(case.problem).plan(
-        case.problem, Setting.of(device, tuning="gpu")
-    )
-    assert launch.local_size[0] <= device.max_group_size
-    assert launch.arguments[-2].nbytes <= device.local_bytes
+@pytest.mark.parametrize("build", ["generic", "fixed"])
+@pytest.mark.parametrize(
+    "device",
+    [Capabilities(max_group_size=12), Capabilities(local_bytes=64), Capabilities(max_group_size=1024)],
+)
+def test_a_plan_covers_its_rows_and_fits_the_device(device, build):
+    rng = np.random.default_rng(0)
+    for count, length in (2 ** rng.uniform((0, 2), (10, 20), (40, 2))).astype(int):
+        shape = rng.choice([f"{count}x{length}", f"{length}x{count}/axis:0"])
+        problem = Case.parse(f"softmax/shape:{shape}/dtype:float16").problem
+        for launch in Softmax.select(problem).plan(
+            problem, Setting.of(device, build, rng.choice(["cpu", "gpu"]))
+        ):
+            rows, options = Rows(*launch.arguments[-1][-len(Rows._fields) :]), dict(launch.program.defines)
+            (group,), span = (
+                launch.local_size,
+                rows.blocks * int(options["HELD"]) * int(options["LANES"]) * rows.split,
+            )
+            assert group <= min(device.max_group_size, device.local_bytes // 4)
+            assert group % (rows.split * rows.step) == 0 and rows.pieces <= rows.split
+            assert (rows.pieces - 1) * span < length <= rows.pieces * span
+            assert launch.global_size[0] >= count * rows.pieces * rows.split

@@ -175,7 +175,7 @@ _REFINED = (
     ((3, 20_001), "float16"),
     ((2, 70_000), "float32"),
 )
-"""A row for part of a warp, for several warps, for the widest group in single elements, and for several groups."""
+"""Rows for part of a warp, several warps, the widest group in single elements, and several groups."""
 
 
 @cases(

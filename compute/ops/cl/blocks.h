@@ -58,10 +58,15 @@ FUNCTION void load_block(V(float) *held, Source data, constant Tensor *t, index_
     }
 }
 
-// Whether the block is still held when its turn comes to be written.
-INLINE bool is_held(constant Rows *rows, index_t block)
+// The block to write at this turn. A lone work item goes forwards after the last, as a CPU's prefetcher likes.
+INLINE index_t block_at(constant Rows *rows, index_t turn)
 {
-    return rows->launch == WHOLE && block == rows->blocks - 1;
+    return turn && rows->split == 1 ? turn - 1 : rows->blocks - 1 - turn;
+}
+
+INLINE bool is_held(constant Rows *rows, index_t turn)
+{
+    return rows->launch == WHOLE && turn == 0;
 }
 
 INLINE float sum_of_lanes(V(float) x)

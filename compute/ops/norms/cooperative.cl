@@ -36,8 +36,9 @@ FUNCTION void write(V(float) *held, Source x, Source weight, Source bias, Target
                     const Share *own, float mean, float scale)
 {
     const index_t outer = own->row / p->groups, first = own->row % p->groups * p->rows.length;
-    NO_UNROLL for (index_t block = p->rows.blocks - 1; block >= 0; --block) {
-        if (!is_held(&p->rows, block))
+    NO_UNROLL for (index_t turn = 0; turn < p->rows.blocks; ++turn) {
+        const index_t block = block_at(&p->rows, turn);
+        if (!is_held(&p->rows, turn))
             load_values(held, x, p, own, block);
         UNROLL for (int n = 0; n < HELD; ++n) {
             const index_t i = place(&p->rows, own, block, n);

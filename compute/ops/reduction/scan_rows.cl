@@ -63,8 +63,7 @@ kernel void scan_rows(Source x, Target dst, constant Params *given)
         V(float) terms[DEPTH];
         UNROLL_ALWAYS for (int n = 0; n < DEPTH; ++n) {
             const index_t k = ((block + n) * p->split + member) * LANES, read = full || k < p->length ? k : 0;
-            terms[n] = DEPTH > 1 || is_live ? load_terms(x, p, from + read * x_stride, x_stride, lanes_from(p->length, read))
-                                            : (V(float))0.0f;
+            terms[n] = load_terms(x, p, from + read * x_stride, x_stride, lanes_from(p->length, read));
         }
         UNROLL_ALWAYS for (int n = 0; n < DEPTH; ++n) {
             const index_t k = ((block + n) * p->split + member) * LANES;

@@ -50,8 +50,9 @@ FUNCTION Exponentials gather(V(float) *held, Source x, constant Params *p, const
 FUNCTION void write(V(float) *held, Source x, Target dst, constant Params *p, const Share *own, float base, Exponentials all)
 {
     const float scale = exp(base - all.x) / all.y, log_sum = log(all.y);
-    NO_UNROLL for (index_t block = p->rows.blocks - 1; block >= 0; --block) {
-        if (!is_held(&p->rows, block)) {
+    NO_UNROLL for (index_t turn = 0; turn < p->rows.blocks; ++turn) {
+        const index_t block = block_at(&p->rows, turn);
+        if (!is_held(&p->rows, turn)) {
             load_block(held, x, &p->x, at1(&p->x, own->row), 0, &p->rows, own, block, -INFINITY);
             if (!p->logarithm)
                 exponentiate(held, p, base);
