@@ -166,6 +166,7 @@ def test_a_plan_covers_its_rows_and_fits_the_device(device, build):
                 rows.blocks * int(options["HELD"]) * int(options["LANES"]) * rows.split,
             )
             assert group <= min(device.max_group_size, device.local_bytes // 4)
-            assert group % (rows.split * rows.step) == 0 and rows.pieces <= rows.split
+            assert group % (rows.split * rows.step) == 0
+            assert rows.pieces <= rows.split
             assert (rows.pieces - 1) * span < length <= rows.pieces * span
             assert launch.global_size[0] >= count * rows.pieces * rows.split
