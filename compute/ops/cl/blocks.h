@@ -22,8 +22,7 @@ typedef struct {
 
 // A work item's part. `slot` counts the rows, and then the pieces. Items beyond the last must still reach the barriers.
 typedef struct {
-    index_t slot, row, piece, member;
-    int is_live;
+    index_t slot, row, piece, member, is_live;
 } Share;
 
 INLINE Share own_share(constant Rows *rows)
@@ -31,7 +30,8 @@ INLINE Share own_share(constant Rows *rows)
     const uint item = get_local_id(0), split = rows->split, step = rows->step;
     const index_t slot = get_group_id(0) * (GROUP / split) + item / (split * step) * step + item % step;
     const index_t piece = rows->pieces == 1 ? 0 : slot / rows->count;
-    const Share share = {slot, slot - piece * rows->count, piece, item / step % split, slot < rows->count * rows->pieces};
+    const index_t row = slot - piece * rows->count;
+    const Share share = {slot, row, piece, item / step % split, slot < rows->count * rows->pieces};
     return share;
 }
 

@@ -40,8 +40,9 @@ kernel void elementwise_vectors(SOURCES, Target dst, constant Params *given)
 #else
             const V(float) result = unary(p, x[n]);
 #endif
+            const index_t at = dst_row + column * dst_stride;
             if (full || column < p->width)
-                store_lanes(dst, &p->dst, dst_row + column * dst_stride, dst_stride, lanes_from(p->width, column), result);
+                store_lanes(dst, &p->dst, at, dst_stride, lanes_from(p->width, column), result);
         }
     }
 }

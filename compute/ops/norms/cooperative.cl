@@ -41,9 +41,9 @@ FUNCTION void write(V(float) *held, Source x, Source weight, Source bias, Target
         if (!is_held(&p->rows, turn))
             load_values(held, x, p, own, block);
         UNROLL for (int n = 0; n < HELD; ++n) {
-            const index_t i = place(&p->rows, own, block, n);
+            const index_t i = place(&p->rows, own, block, n), count = lanes_from(p->rows.length, i);
             if (lanes_at(&p->rows, i))
-                finish(weight, bias, dst, &p->t, outer, first + i, lanes_from(p->rows.length, i), (held[n] - mean) * scale);
+                finish(weight, bias, dst, &p->t, outer, first + i, count, (held[n] - mean) * scale);
         }
     }
 }

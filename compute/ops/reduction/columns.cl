@@ -20,7 +20,8 @@ kernel void reduce_columns(Source x, Target dst, WORKSPACES, constant Params *gi
     index_t piece;
     const uindex_t vector = own_group(p, ceil_div(p->outer * across, beside), &piece) * beside + item % beside;
     const index_t outer = vector / across, inner = vector % across * LANES, count = lanes_from(p->inner, inner);
-    const index_t begin = piece * p->split + member, step = p->split * p->pieces, end = outer < p->outer ? p->length : 0;
+    const index_t begin = piece * p->split + member, step = p->split * p->pieces;
+    const index_t end = outer < p->outer ? p->length : 0;
     Fold folded;
     fold(&folded, x, p, at3(&p->x, outer, 0, inner), begin, step, end, p->x.axis[INNER].stride, count);
     UNROLL_LANES for (int lane = 0; lane < LANES; ++lane) {

@@ -1,4 +1,4 @@
-// A few long lines are shared between groups. Each leaves its Partial in two workspaces, and a second launch joins them.
+// A few long lines are shared between groups. Each leaves its Partial in two workspaces, for a second launch to join.
 //
 // Build options: those of reduce.h, and
 //   GROUP  work items in a group
@@ -14,8 +14,8 @@ INLINE index_t own_group(constant Params *p, index_t groups, index_t *piece)
     return get_group_id(0) - *piece * groups;
 }
 
-INLINE void deliver(Target dst, WORKSPACES, constant Params *p, index_t outer, index_t inner, index_t piece, float4 held,
-                    index_t index)
+INLINE void deliver(Target dst, WORKSPACES, constant Params *p, index_t outer, index_t inner, index_t piece,
+                    float4 held, index_t index)
 {
     if (p->pieces == 1) {
         finish(dst, p, at3(&p->dst, outer, 0, inner), held, index);

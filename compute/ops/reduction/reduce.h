@@ -9,8 +9,9 @@
 typedef struct {
     float4 held;
     // Of the first extreme; the line's length if there is no element.
-    index_t index;
-    int kind;
+    long index;
+    // As wide, so that a copy moves no undefined padding.
+    long kind;
 } Partial;
 
 // A lane for each of several Partials. `turn` counts to the first extreme.
@@ -72,8 +73,9 @@ FUNCTION void fold(Fold *result, Source x, constant Params *p, index_t origin, i
 INLINE Partial lane_of(const Fold *folded, constant Params *p, int lane, index_t begin, index_t step)
 {
     const float first = folded->first.lane[lane], second = folded->second.lane[lane];
+    const Moments moments = (Moments)((float)folded->turns, first, second, 0.0f);
     const Partial partial = {
-        p->kind == VARIANCE ? (Moments)((float)folded->turns, first, second, 0.0f) : (float4)(first, second, 0.0f, 0.0f),
+        p->kind == VARIANCE ? moments : (float4)(first, second, 0.0f, 0.0f),
         folded->turns ? begin + folded->turn.lane[lane] * step : p->length,
         p->kind,
     };

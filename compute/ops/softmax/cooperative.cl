@@ -47,7 +47,8 @@ FUNCTION Exponentials gather(V(float) *held, Source x, constant Params *p, const
 }
 
 // `base` is the maximum that the held exponentials are relative to.
-FUNCTION void write(V(float) *held, Source x, Target dst, constant Params *p, const Share *own, float base, Exponentials all)
+FUNCTION void write(V(float) *held, Source x, Target dst, constant Params *p, const Share *own, float base,
+                    Exponentials all)
 {
     const float scale = exp(base - all.x) / all.y, log_sum = log(all.y);
     NO_UNROLL for (index_t turn = 0; turn < p->rows.blocks; ++turn) {
@@ -58,9 +59,9 @@ FUNCTION void write(V(float) *held, Source x, Target dst, constant Params *p, co
                 exponentiate(held, p, base);
         }
         UNROLL for (int n = 0; n < HELD; ++n) {
-            const index_t i = place(&p->rows, own, block, n), count = lanes_at(&p->rows, i);
-            if (count)
-                store_along(dst, &p->dst, at1(&p->dst, own->row), i, lanes_from(p->rows.length, i),
+            const index_t i = place(&p->rows, own, block, n), count = lanes_from(p->rows.length, i);
+            if (lanes_at(&p->rows, i))
+                store_along(dst, &p->dst, at1(&p->dst, own->row), i, count,
                             p->logarithm ? held[n] - all.x - log_sum : held[n] * scale);
         }
     }
