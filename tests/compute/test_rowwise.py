@@ -21,6 +21,7 @@ from clvet.compute import (
     Tensor,
     TensorInfo,
 )
+from clvet.compute.ops.planning import rowwise
 from clvet.compute.ops.planning.rowwise import Rows
 from clvet.compute.tuning import Capabilities, Setting
 from clvet.fixtures import Case
@@ -170,3 +171,13 @@ def test_a_plan_covers_its_rows_and_fits_the_device(device, build):
             assert rows.pieces <= rows.split
             assert (rows.pieces - 1) * span < length <= rows.pieces * span
             assert launch.global_size[0] >= count * rows.pieces * rows.split
+
+
+def test_a_row_comes_from_registers_local_memory_and_a_second_read(monkeypatch):
+    """The suites would need ten million elements to outgrow the local memory."""
+    monkeypatch.setattr(rowwise, "_STASH_BYTES", 2**14)
+    x = np.random.default_rng(0).normal(size=(2, 40_000)).astype(np.float32)
+    function = Softmax()
+    dst = function.configure(compute.Tensor.from_numpy(x), SoftmaxInfo(), build="fixed", tuning="gpu")
+    function.run().wait()
+    np.testing.assert_allclose(dst.numpy(), reference.softmax(x), rtol=1e-5)

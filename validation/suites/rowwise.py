@@ -173,9 +173,10 @@ _REFINED = (
     ((37, 128), "float16"),
     ((5, 4104), "bfloat16"),
     ((3, 20_001), "float16"),
+    ((2, 40_008), "bfloat16"),
     ((2, 70_000), "float32"),
 )
-"""Rows for part of a warp, several warps, the widest group in single elements, and several groups."""
+"""Rows for part of a warp, several warps, single elements, local memory, and several groups."""
 
 
 @cases(

@@ -2,11 +2,13 @@
 //
 // A row's work items take it a block at a time, and each holds HELD vectors of a block in registers.
 // The last block is still there when writing starts, so a row of one block is read once.
-// The others are read again from the last to the first, since a cache is likeliest to have the latest.
+// The first vectors of a longer row may wait in local memory. The rest are read again, from the last to the first,
+// since a cache is likeliest to have the latest.
 //
 // Build options: those of vectors.h, and
-//   GROUP  work items in a group
-//   HELD   a work item's vectors in a block
+//   GROUP    work items in a group
+//   HELD     a work item's vectors in a block
+//   STASHED  its vectors in local memory
 #pragma once
 #include "group.h"
 #include "rowwise.h"
@@ -47,15 +49,45 @@ INLINE index_t lanes_at(constant Rows *rows, index_t i)
     return rows->full || i < rows->length ? lanes_from(rows->length, i) : 0;
 }
 
+// Unrolled, each vector's source is known to the compiler.
+#if STASHED
+#define EACH_BLOCK UNROLL_ALWAYS
+#else
+#define EACH_BLOCK NO_UNROLL
+#endif
+
+#define STASH_SIZE (STASHED ? STASHED * GROUP : 1)
+
+// As `load_along`, and a hint to the caches if this is the vector's `last` read.
+INLINE V(float) load_vector(Source data, constant Tensor *t, index_t origin, index_t i, index_t count, bool last)
+{
+#if HAS_WORDS && STREAMS
+    if (last && count >= LANES && has_one_stride(t, 1) && t->axis[1].stride == 1 && is_four_words(t, origin + i))
+        return load_four_words(data, t, origin + i, true);
+#endif
+    return load_along(data, t, origin, i, count);
+}
+
 // The row starts at index `first` from `origin`. Lanes beyond its end get `other`.
-FUNCTION void load_block(V(float) *held, Source data, constant Tensor *t, index_t origin, index_t first,
-                         constant Rows *rows, const Share *own, index_t block, float other)
+INLINE void load_block(V(float) *held, local V(float) *stash, Source data, constant Tensor *t, index_t origin,
+                       index_t first, constant Rows *rows, const Share *own, index_t block, bool again, float other)
 {
     UNROLL for (int n = 0; n < HELD; ++n) {
+        const bool is_stashed = STASHED && block * HELD + n < STASHED;
+        const int slot = (block * HELD + n) * GROUP + get_local_id(0);
+        if (is_stashed && again) {
+            held[n] = stash[slot];
+            continue;
+        }
         // A branch would make each load wait for the one before, so the row's start is read in place of nothing.
         const index_t i = place(rows, own, block, n), count = lanes_at(rows, i), read = count ? i & -LANES : 0;
-        held[n] = first_lanes(count, load_along(data, t, origin, first + read, lanes_from(rows->length, read)), other);
+        const bool last = again || is_stashed || block == rows->blocks - 1;
+        const V(float) x = load_vector(data, t, origin, first + read, lanes_from(rows->length, read), last);
+        held[n] = first_lanes(count, x, other);
     }
+    UNROLL for (int n = 0; STASHED && n < HELD; ++n)
+        if (!again && block * HELD + n < STASHED)
+            stash[(block * HELD + n) * GROUP + get_local_id(0)] = held[n];
 }
 
 // The block to write at this turn. A lone work item goes forwards after the last, as a CPU's prefetcher likes.

@@ -187,10 +187,13 @@ INLINE bool is_four_words(constant Tensor *t, index_t at)
     return (LANES == 4 ? t->type == FLOAT32 : t->type == FLOAT16 || t->type == BFLOAT16) && !(at & (LANES - 1));
 }
 
-INLINE V(float) load_four_words(Source data, constant Tensor *t, index_t at)
+INLINE V(float) load_four_words(Source data, constant Tensor *t, index_t at, bool streams)
 {
     uint word[4] = {0};
-    load_if(word, 4, data + (size_t)at * (16 / LANES), true);
+    if (streams)
+        load_streaming(word, data + (size_t)at * (16 / LANES));
+    else
+        load_if(word, 4, data + (size_t)at * (16 / LANES), true);
 #if LANES == 4
     return as_float4((uint4)(word[0], word[1], word[2], word[3]));
 #else
@@ -209,7 +212,11 @@ INLINE void store_four_words(Target data, constant Tensor *t, index_t at, V(floa
     const uint word[4] = {pack_pair(x.s0, x.s1, bfloat), pack_pair(x.s2, x.s3, bfloat), pack_pair(x.s4, x.s5, bfloat),
                           pack_pair(x.s6, x.s7, bfloat)};
 #endif
+#if STREAMS
+    store_streaming(data + (size_t)at * (16 / LANES), word);
+#else
     store_words(data + (size_t)at * (16 / LANES), word, 4);
+#endif
 }
 #endif
 
@@ -222,7 +229,7 @@ FUNCTION V(float) load_lanes(Source data, constant Tensor *t, index_t at, index_
     if (count >= LANES && stride == 1) {
 #if HAS_WORDS
         if (is_four_words(t, at))
-            return load_four_words(data, t, at);
+            return load_four_words(data, t, at, false);
 #endif
         switch (t->type) {
         case FLOAT32:

@@ -33,6 +33,21 @@ FUNCTION void store_words(global void *to, const uint *word, int count)
                            "r"(word[i + 3]));
 }
 
+// Four words that are not needed again, so that the caches give them up first.
+FUNCTION void load_streaming(uint *word, global const void *from)
+{
+    asm("ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];"
+        : "=r"(word[0]), "=r"(word[1]), "=r"(word[2]), "=r"(word[3])
+        : "l"(from));
+}
+
+FUNCTION void store_streaming(global void *to, const uint *word)
+{
+    asm volatile("st.global.cs.v4.u32 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "l"(to), "r"(word[0]), "r"(word[1]), "r"(word[2]), "r"(word[3]));
+}
+
 // The two float16 or bfloat16 numbers of a word.
 FUNCTION float2 unpack_pair(uint word, bool bfloat)
 {

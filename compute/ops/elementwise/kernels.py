@@ -9,7 +9,7 @@ from clvet.compute.integers import ceil_div
 from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch
 from clvet.compute.ops.elementwise.info import BinaryKind, UnaryKind
-from clvet.compute.ops.planning.rowwise import lanes_for, takes_ptx
+from clvet.compute.ops.planning.rowwise import is_refined, lanes_for, takes_ptx
 from clvet.compute.ops.planning.tensors import strided_claims, strided_launch, view
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
@@ -28,6 +28,8 @@ class Piece(NamedTuple):
 
 
 PIECES = {Tuning.PORTABLE: Piece(4, 4), Tuning.CPU: Piece(8, 32), Tuning.GPU: Piece(4, 2, 2)}
+_BYTES_UNDER_WAY = 32
+"""What a work item of a fixed build for a GPU loads at once."""
 
 
 class Rows(NamedTuple):
@@ -84,8 +86,11 @@ class Vectors(ElementwiseKernel):
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
         rows, piece = _rows(problem), PIECES[setting.tuning]
         width = math.prod(problem.dst.shape[axis] for axis in rows.inner)
-        lanes = lanes_for(problem, setting, piece.lanes, width if rows.outer else 0)
-        return self.launch(problem, setting, rows, piece._replace(lanes=lanes))
+        if is_refined(setting):
+            lanes = lanes_for(problem, setting, piece.lanes, width if rows.outer else 0)
+            held = ceil_div(_BYTES_UNDER_WAY, lanes * problem.src.dtype.size * len(problem.inputs))
+            piece = Piece(lanes, held, held)
+        return self.launch(problem, setting, rows, piece)
 
 
 def _strides(tensor: TensorInfo, rank: int) -> list[int]:

@@ -4,17 +4,18 @@
 // Build options: those of ../cl/blocks.h
 #include "params.h"
 
-INLINE void load_values(V(float) *held, Source x, constant Params *p, const Share *own, index_t block)
+INLINE void load_values(V(float) *held, local V(float) *stash, Source x, constant Params *p, const Share *own,
+                        index_t block, bool again)
 {
     const index_t origin = at1(&p->t.x, own->row / p->groups), first = own->row % p->groups * p->rows.length;
-    load_block(held, x, &p->t.x, origin, first, &p->rows, own, block, 0.0f);
+    load_block(held, stash, x, &p->t.x, origin, first, &p->rows, own, block, again, 0.0f);
 }
 
-FUNCTION Moments gather(V(float) *held, Source x, constant Params *p, const Share *own)
+INLINE Moments gather(V(float) *held, local V(float) *stash, Source x, constant Params *p, const Share *own)
 {
     Moments part = NO_MOMENTS;
-    NO_UNROLL for (index_t block = 0; block < p->rows.blocks; ++block) {
-        load_values(held, x, p, own, block);
+    EACH_BLOCK for (index_t block = 0; block < p->rows.blocks; ++block) {
+        load_values(held, stash, x, p, own, block, false);
         V(float) sum = 0.0f, squares = 0.0f;
         int count = 0;
         UNROLL for (int n = 0; n < HELD; ++n) {
@@ -32,14 +33,14 @@ FUNCTION Moments gather(V(float) *held, Source x, constant Params *p, const Shar
     return part;
 }
 
-FUNCTION void write(V(float) *held, Source x, Source weight, Source bias, Target dst, constant Params *p,
-                    const Share *own, float mean, float scale)
+INLINE void write(V(float) *held, local V(float) *stash, Source x, Source weight, Source bias, Target dst,
+                  constant Params *p, const Share *own, float mean, float scale)
 {
     const index_t outer = own->row / p->groups, first = own->row % p->groups * p->rows.length;
-    NO_UNROLL for (index_t turn = 0; turn < p->rows.blocks; ++turn) {
+    EACH_BLOCK for (index_t turn = 0; turn < p->rows.blocks; ++turn) {
         const index_t block = block_at(&p->rows, turn);
         if (!is_held(&p->rows, turn))
-            load_values(held, x, p, own, block);
+            load_values(held, stash, x, p, own, block, true);
         UNROLL for (int n = 0; n < HELD; ++n) {
             const index_t i = place(&p->rows, own, block, n), count = lanes_from(p->rows.length, i);
             if (lanes_at(&p->rows, i))
@@ -53,12 +54,13 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void norm_cooperative(
 {
     READ_PARAMS(p);
     local float shared[GROUP];
+    local V(float) stash[STASH_SIZE];
     constant Rows *rows = &p->rows;
     const Share own = own_share(rows);
     V(float) held[HELD];
     Moments part = NO_MOMENTS;
     if (own.is_live && rows->launch != WRITE)
-        part = gather(held, x, p, &own);
+        part = gather(held, stash, x, p, &own);
     else if (own.is_live && own.member < rows->pieces)
         part = parts[own.member * rows->count + own.row];
 
@@ -69,7 +71,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void norm_cooperative(
     const float squares = group_sum(shared, part.z + part.x * distance * distance, rows->split, rows->step);
 
     if (own.is_live && rows->launch != GATHER)
-        write(held, x, weight, bias, dst, p, &own, mean, rsqrt(squares / count + float_from(p->eps)));
+        write(held, stash, x, weight, bias, dst, p, &own, mean, rsqrt(squares / count + float_from(p->eps)));
     else if (own.is_live && own.member == 0)
         parts[own.slot] = (Moments)(count, mean, squares, 0.0f);
 }

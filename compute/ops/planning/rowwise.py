@@ -26,6 +26,13 @@ _MOST_HELD = 16
 LEAST_SPLIT = 8
 """Work items whose vectors fill a cache line."""
 _WIDEST_GROUP = 1024
+_NARROWEST_GROUP = 128
+_LONG_HELD = 32
+_STREAMS = 1
+_STASH_BYTES = 192 * 2**10
+"""Leaves Hopper's L1 cache, which shares that memory, room for the loads under way."""
+_MOST_UNROLLED = 8
+"""Blocks. A stash saves little of a longer row."""
 _NEIGHBOURS = 16
 """Rows that a work-group reads side by side, where those are closer in memory than a row's elements."""
 _WARP = 32
@@ -70,7 +77,9 @@ def plain_launch(
 ) -> Launch:
     """One work item for each row. `rows` follows the other `params`."""
     group = group_size(setting)
-    return strided_launch(kernel, problem, setting, buffers, (params, rows), rows.number, GROUP=group, HELD=1)
+    return strided_launch(
+        kernel, problem, setting, buffers, (params, rows), rows.number, GROUP=group, HELD=1, STASHED=0
+    )
 
 
 def shared_launches(
@@ -90,12 +99,22 @@ def shared_launches(
     if setting.tuning is not Tuning.CPU:
         rows, group = _shared(rows, setting, group, vectors, held, _lies_across(problem, along))
     turns = ceil_div(vectors, rows.split)
+    if is_refined(setting) and turns > held:
+        held = min(_LONG_HELD // lanes, _MOST_HELD)
     if setting.build is Build.FIXED:
         held = even_part(turns, held)
     blocks = ceil_div(turns, held * rows.pieces)
     span = blocks * held * rows.split * lanes
     pieces = ceil_div(rows.length, span)
     rows = rows._replace(blocks=blocks, pieces=pieces, full=pieces * span == rows.length)
+    stashed = 0
+    if (
+        is_refined(setting)
+        and pieces == 1
+        and blocks <= _MOST_UNROLLED
+        and lanes * problem.src.dtype.size == 16
+    ):
+        stashed = min(_stash_bytes(setting, group) // (group * lanes * 4), (blocks - 1) * held)
     parts = Workspace("parts", rows.number * pieces * sums, DType.FLOAT32) if pieces > 1 else None
     return [
         strided_launch(
@@ -109,6 +128,8 @@ def shared_launches(
             lanes=lanes,
             GROUP=group,
             HELD=held,
+            STASHED=stashed,
+            STREAMS=bool(_STREAMS and is_refined(setting) and pieces == 1 and blocks > 1),
             PTX=takes_ptx(setting),
         )
         for launch in ((_GATHER, _WRITE) if parts else (_WHOLE,))
@@ -126,10 +147,17 @@ def _shared(
         device = setting.device
         widest = floor_power_of_two(min(_WIDEST_GROUP, device.max_group_size, device.local_bytes // 4))
     pieces = min(ceil_div(vectors, held * split), BUSY_ITEMS // (rows.number * split), split)
-    if wanted * beside <= widest or pieces < LEAST_PIECES:
+    if wanted * beside <= 2 * widest or pieces < LEAST_PIECES:
         split, pieces = min(wanted, widest // beside), 1
-        group = max(group, split * beside)
+        least = min(group, _NARROWEST_GROUP) if is_refined(setting) and not across else group
+        group = max(least, split * beside)
     return rows._replace(split=split, step=group // split if across else 1, pieces=pieces), group
+
+
+def _stash_bytes(setting: Setting, group: int) -> int:
+    """Hopper has more local memory than its driver says."""
+    device = setting.device
+    return _STASH_BYTES if device.ptx == 90 else min(_STASH_BYTES, max(device.local_bytes - 8 * group, 0))
 
 
 def _lies_across(problem: Problem, along: Sequence[int]) -> bool:

@@ -30,9 +30,9 @@ MOST_SPLIT = {Tuning.PORTABLE: 64, Tuning.CPU: 1, Tuning.GPU: 256}
 _SHORT = 16
 """A shorter line is not worth sharing out."""
 _PARTIAL_BYTES = 32
-_TURNS = 16
+_TURNS, _SCAN_TURNS = 8, 4
 """Vectors for a work item, beside which joining costs little."""
-_SCAN_TURNS = 4
+_PIECE_TURNS = 16
 _DEPTH = 4
 """Loads that a work item keeps under way."""
 
@@ -97,7 +97,7 @@ class LineKernel(Kernel[Problem]):
         """Shares the lines between groups too, if the `items` are few, and the `turns` of each many."""
         group, lines = _group(setting), problem.dst.size
         items = ceil_div(items, group) * group
-        pieces = floor_power_of_two(min(BUSY_ITEMS // items, turns // _TURNS))
+        pieces = floor_power_of_two(min(BUSY_ITEMS // items, turns // _PIECE_TURNS))
         sharing = sharing._replace(depth=_DEPTH if is_refined(setting) else 1)
         if pieces < LEAST_PIECES or setting.tuning is Tuning.CPU:
             return [self.launch(problem, setting, items, sharing, ("x", "dst", None, None))]

@@ -29,11 +29,11 @@ FUNCTION float exponentiate(V(float) *held, constant Params *p, float most)
     return sum_of_lanes(sum);
 }
 
-FUNCTION Exponentials gather(V(float) *held, Source x, constant Params *p, const Share *own)
+INLINE Exponentials gather(V(float) *held, local V(float) *stash, Source x, constant Params *p, const Share *own)
 {
     float most = -INFINITY, sum = 0.0f;
-    NO_UNROLL for (index_t block = 0; block < p->rows.blocks; ++block) {
-        load_block(held, x, &p->x, at1(&p->x, own->row), 0, &p->rows, own, block, -INFINITY);
+    EACH_BLOCK for (index_t block = 0; block < p->rows.blocks; ++block) {
+        load_block(held, stash, x, &p->x, at1(&p->x, own->row), 0, &p->rows, own, block, false, -INFINITY);
         // A NaN that the maximum passes over still reaches the sum.
         LANES_OF(float) tops = {(V(float))most};
         UNROLL for (int n = 0; n < HELD; ++n)
@@ -47,14 +47,14 @@ FUNCTION Exponentials gather(V(float) *held, Source x, constant Params *p, const
 }
 
 // `base` is the maximum that the held exponentials are relative to.
-FUNCTION void write(V(float) *held, Source x, Target dst, constant Params *p, const Share *own, float base,
-                    Exponentials all)
+INLINE void write(V(float) *held, local V(float) *stash, Source x, Target dst, constant Params *p, const Share *own,
+                  float base, Exponentials all)
 {
     const float scale = exp(base - all.x) / all.y, log_sum = log(all.y);
-    NO_UNROLL for (index_t turn = 0; turn < p->rows.blocks; ++turn) {
+    EACH_BLOCK for (index_t turn = 0; turn < p->rows.blocks; ++turn) {
         const index_t block = block_at(&p->rows, turn);
         if (!is_held(&p->rows, turn)) {
-            load_block(held, x, &p->x, at1(&p->x, own->row), 0, &p->rows, own, block, -INFINITY);
+            load_block(held, stash, x, &p->x, at1(&p->x, own->row), 0, &p->rows, own, block, true, -INFINITY);
             if (!p->logarithm)
                 exponentiate(held, p, base);
         }
@@ -72,11 +72,12 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void softmax_cooperati
 {
     READ_PARAMS(p);
     local float shared[GROUP];
+    local V(float) stash[STASH_SIZE];
     const Share own = own_share(&p->rows);
     V(float) held[HELD];
     Exponentials part = NO_EXPONENTIALS;
     if (own.is_live && p->rows.launch != WRITE)
-        part = gather(held, x, p, &own);
+        part = gather(held, stash, x, p, &own);
     else if (own.is_live && own.member < p->rows.pieces)
         part = parts[own.member * p->rows.count + own.row];
 
@@ -84,7 +85,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void softmax_cooperati
     const float sum = group_sum(shared, part.y * exp(part.x - shift_for(most)), p->rows.split, p->rows.step);
 
     if (own.is_live && p->rows.launch != GATHER)
-        write(held, x, dst, p, &own, p->rows.launch == WHOLE ? part.x : most, (Exponentials)(most, sum));
+        write(held, stash, x, dst, p, &own, p->rows.launch == WHOLE ? part.x : most, (Exponentials)(most, sum));
     else if (own.is_live && own.member == 0)
         parts[own.slot] = (Exponentials)(most, sum);
 }
