@@ -49,14 +49,14 @@ INLINE index_t lanes_at(constant Rows *rows, index_t i)
     return rows->full || i < rows->length ? lanes_from(rows->length, i) : 0;
 }
 
-// Unrolled, each vector's source is known to the compiler.
+// Only a fixed build has a stash, so no local array is passed to a call. Unrolled, each vector's source is known.
 #if STASHED
+#define DECLARE_STASH(name) local V(float) name[STASHED * GROUP]
 #define EACH_BLOCK UNROLL_ALWAYS
 #else
+#define DECLARE_STASH(name) local V(float) *const name = 0
 #define EACH_BLOCK NO_UNROLL
 #endif
-
-#define STASH_SIZE (STASHED ? STASHED * GROUP : 1)
 
 // As `load_along`, and a hint to the caches if this is the vector's `last` read.
 INLINE V(float) load_vector(Source data, constant Tensor *t, index_t origin, index_t i, index_t count, bool last)
@@ -69,8 +69,8 @@ INLINE V(float) load_vector(Source data, constant Tensor *t, index_t origin, ind
 }
 
 // The row starts at index `first` from `origin`. Lanes beyond its end get `other`.
-INLINE void load_block(V(float) *held, local V(float) *stash, Source data, constant Tensor *t, index_t origin,
-                       index_t first, constant Rows *rows, const Share *own, index_t block, bool again, float other)
+FUNCTION void load_block(V(float) *held, local V(float) *stash, Source data, constant Tensor *t, index_t origin,
+                         index_t first, constant Rows *rows, const Share *own, index_t block, bool again, float other)
 {
     UNROLL for (int n = 0; n < HELD; ++n) {
         const bool is_stashed = STASHED && block * HELD + n < STASHED;

@@ -11,7 +11,7 @@ INLINE void load_values(V(float) *held, local V(float) *stash, Source x, constan
     load_block(held, stash, x, &p->t.x, origin, first, &p->rows, own, block, again, 0.0f);
 }
 
-INLINE Moments gather(V(float) *held, local V(float) *stash, Source x, constant Params *p, const Share *own)
+FUNCTION Moments gather(V(float) *held, local V(float) *stash, Source x, constant Params *p, const Share *own)
 {
     Moments part = NO_MOMENTS;
     EACH_BLOCK for (index_t block = 0; block < p->rows.blocks; ++block) {
@@ -33,8 +33,8 @@ INLINE Moments gather(V(float) *held, local V(float) *stash, Source x, constant 
     return part;
 }
 
-INLINE void write(V(float) *held, local V(float) *stash, Source x, Source weight, Source bias, Target dst,
-                  constant Params *p, const Share *own, float mean, float scale)
+FUNCTION void write(V(float) *held, local V(float) *stash, Source x, Source weight, Source bias, Target dst,
+                    constant Params *p, const Share *own, float mean, float scale)
 {
     const index_t outer = own->row / p->groups, first = own->row % p->groups * p->rows.length;
     EACH_BLOCK for (index_t turn = 0; turn < p->rows.blocks; ++turn) {
@@ -54,7 +54,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void norm_cooperative(
 {
     READ_PARAMS(p);
     local float shared[GROUP];
-    local V(float) stash[STASH_SIZE];
+    DECLARE_STASH(stash);
     constant Rows *rows = &p->rows;
     const Share own = own_share(rows);
     V(float) held[HELD];

@@ -29,7 +29,7 @@ FUNCTION float exponentiate(V(float) *held, constant Params *p, float most)
     return sum_of_lanes(sum);
 }
 
-INLINE Exponentials gather(V(float) *held, local V(float) *stash, Source x, constant Params *p, const Share *own)
+FUNCTION Exponentials gather(V(float) *held, local V(float) *stash, Source x, constant Params *p, const Share *own)
 {
     float most = -INFINITY, sum = 0.0f;
     EACH_BLOCK for (index_t block = 0; block < p->rows.blocks; ++block) {
@@ -47,8 +47,8 @@ INLINE Exponentials gather(V(float) *held, local V(float) *stash, Source x, cons
 }
 
 // `base` is the maximum that the held exponentials are relative to.
-INLINE void write(V(float) *held, local V(float) *stash, Source x, Target dst, constant Params *p, const Share *own,
-                  float base, Exponentials all)
+FUNCTION void write(V(float) *held, local V(float) *stash, Source x, Target dst, constant Params *p, const Share *own,
+                    float base, Exponentials all)
 {
     const float scale = exp(base - all.x) / all.y, log_sum = log(all.y);
     EACH_BLOCK for (index_t turn = 0; turn < p->rows.blocks; ++turn) {
@@ -72,7 +72,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void softmax_cooperati
 {
     READ_PARAMS(p);
     local float shared[GROUP];
-    local V(float) stash[STASH_SIZE];
+    DECLARE_STASH(stash);
     const Share own = own_share(&p->rows);
     V(float) held[HELD];
     Exponentials part = NO_EXPONENTIALS;
