@@ -9,6 +9,7 @@
 //   GROUP    work items in a group
 //   HELD     a work item's vectors in a block
 //   STASHED  its vectors in local memory
+//   STREAMS  1 to have NVIDIA's caches keep what is to be read again, rather than the rest
 #pragma once
 #include "group.h"
 #include "rowwise.h"

@@ -27,8 +27,6 @@ LEAST_SPLIT = 8
 """Work items whose vectors fill a cache line."""
 _WIDEST_GROUP = 1024
 _NARROWEST_GROUP = 128
-_LONG_HELD = 32
-_STREAMS = 1
 _STASH_BYTES = 192 * 2**10
 """Leaves Hopper's L1 cache, which shares that memory, room for the loads under way."""
 _MOST_UNROLLED = 8
@@ -99,21 +97,14 @@ def shared_launches(
     if setting.tuning is not Tuning.CPU:
         rows, group = _shared(rows, setting, group, vectors, held, _lies_across(problem, along))
     turns = ceil_div(vectors, rows.split)
-    if is_refined(setting) and turns > held:
-        held = min(_LONG_HELD // lanes, _MOST_HELD)
     if setting.build is Build.FIXED:
         held = even_part(turns, held)
     blocks = ceil_div(turns, held * rows.pieces)
     span = blocks * held * rows.split * lanes
     pieces = ceil_div(rows.length, span)
     rows = rows._replace(blocks=blocks, pieces=pieces, full=pieces * span == rows.length)
-    stashed = 0
-    if (
-        is_refined(setting)
-        and pieces == 1
-        and blocks <= _MOST_UNROLLED
-        and lanes * problem.src.dtype.size == 16
-    ):
+    rereads, stashed = is_refined(setting) and pieces == 1 and blocks > 1, 0
+    if rereads and blocks <= _MOST_UNROLLED and lanes * problem.src.dtype.size == 16:
         stashed = min(_stash_bytes(setting, group) // (group * lanes * 4), (blocks - 1) * held)
     parts = Workspace("parts", rows.number * pieces * sums, DType.FLOAT32) if pieces > 1 else None
     return [
@@ -129,7 +120,7 @@ def shared_launches(
             GROUP=group,
             HELD=held,
             STASHED=stashed,
-            STREAMS=bool(_STREAMS and is_refined(setting) and pieces == 1 and blocks > 1),
+            STREAMS=rereads,
             PTX=takes_ptx(setting),
         )
         for launch in ((_GATHER, _WRITE) if parts else (_WHOLE,))
@@ -147,6 +138,7 @@ def _shared(
         device = setting.device
         widest = floor_power_of_two(min(_WIDEST_GROUP, device.max_group_size, device.local_bytes // 4))
     pieces = min(ceil_div(vectors, held * split), BUSY_ITEMS // (rows.number * split), split)
+    # A row of two blocks is not worth a second launch.
     if wanted * beside <= 2 * widest or pieces < LEAST_PIECES:
         split, pieces = min(wanted, widest // beside), 1
         least = min(group, _NARROWEST_GROUP) if is_refined(setting) and not across else group
