@@ -182,6 +182,8 @@ FUNCTION V(int) load_nibbles(Source data, constant Tensor *t, index_t at)
 // Whether a vector is 16 aligned bytes of floats, which PTX moves and converts in whole words.
 #define HAS_WORDS (PTX && (LANES == 4 || LANES == 8))
 #if HAS_WORDS
+#include "warp.h"
+
 INLINE bool is_four_words(constant Tensor *t, index_t at)
 {
     return (LANES == 4 ? t->type == FLOAT32 : t->type == FLOAT16 || t->type == BFLOAT16) && !(at & (LANES - 1));
@@ -197,9 +199,8 @@ INLINE V(float) load_four_words(Source data, constant Tensor *t, index_t at, boo
 #if LANES == 4
     return as_float4((uint4)(word[0], word[1], word[2], word[3]));
 #else
-    const bool bfloat = t->type == BFLOAT16;
-    return (float8)(unpack_pair(word[0], bfloat), unpack_pair(word[1], bfloat), unpack_pair(word[2], bfloat),
-                    unpack_pair(word[3], bfloat));
+    return (float8)(unpack_pair(t->type, word[0]), unpack_pair(t->type, word[1]), unpack_pair(t->type, word[2]),
+                    unpack_pair(t->type, word[3]));
 #endif
 }
 
@@ -208,9 +209,8 @@ INLINE void store_four_words(Target data, constant Tensor *t, index_t at, V(floa
 #if LANES == 4
     const uint word[4] = {as_uint(x.s0), as_uint(x.s1), as_uint(x.s2), as_uint(x.s3)};
 #else
-    const bool bfloat = t->type == BFLOAT16;
-    const uint word[4] = {pack_pair(x.s0, x.s1, bfloat), pack_pair(x.s2, x.s3, bfloat), pack_pair(x.s4, x.s5, bfloat),
-                          pack_pair(x.s6, x.s7, bfloat)};
+    const uint word[4] = {pack_pair(t->type, x.s0, x.s1), pack_pair(t->type, x.s2, x.s3),
+                          pack_pair(t->type, x.s4, x.s5), pack_pair(t->type, x.s6, x.s7)};
 #endif
 #if STREAMS
     store_streaming(data + (size_t)at * (16 / LANES), word);

@@ -24,7 +24,7 @@
     }
 
 #if PTX
-#define WARP 32
+#include "warp.h"
 
 // The same, where neighbours join by shuffles, and only each warp's result goes through local memory.
 // If `join(a, b)` and `join(b, a)` round differently, so may the items' results.

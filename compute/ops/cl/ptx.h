@@ -48,37 +48,6 @@ FUNCTION void store_streaming(global void *to, const uint *word)
                  : "l"(to), "r"(word[0]), "r"(word[1]), "r"(word[2]), "r"(word[3]));
 }
 
-// The two float16 or bfloat16 numbers of a word.
-FUNCTION float2 unpack_pair(uint word, bool bfloat)
-{
-    if (bfloat)
-        return (float2)(as_float(word << 16), as_float(word & 0xFFFF0000u));
-    float low, high;
-    asm("{ .reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h; }"
-        : "=f"(low), "=f"(high)
-        : "r"(word));
-    return (float2)(low, high);
-}
-
-// Rounds to nearest even. It needs compute capability 8.0.
-FUNCTION uint pack_pair(float low, float high, bool bfloat)
-{
-    uint word;
-    if (bfloat)
-        asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(low), "f"(high));
-    else
-        asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(word) : "f"(low), "f"(high));
-    return word;
-}
-
-// The `word` of the work item with that local id, in the same warp. The whole warp must make the call.
-FUNCTION uint word_of(int item, uint word)
-{
-    uint result;
-    asm volatile("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(result) : "r"(word), "r"(item));
-    return result;
-}
-
 // Has the L2 cache fetch one of the equal `parts` of so many `bytes`, a megabyte further on.
 FUNCTION void fetch_part(global const void *from, ulong bytes, uint parts, uint part)
 {

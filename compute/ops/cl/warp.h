@@ -20,9 +20,29 @@ INLINE int warp_id(void)
     return warp;
 }
 
+// The `word` of the work item with that local id, in the same warp. The whole warp must make the call.
+INLINE uint word_of(int item, uint word)
+{
+    uint result;
+    asm volatile("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(result) : "r"(word), "r"(item));
+    return result;
+}
+
 INLINE void warp_barrier(void)
 {
     asm volatile("bar.warp.sync -1;" ::: "memory");
+}
+
+// The two float16 or bfloat16 numbers of a word.
+INLINE float2 unpack_pair(int type, uint word)
+{
+    if (type == BFLOAT16)
+        return (float2)(as_float(word << 16), as_float(word & 0xFFFF0000u));
+    float low, high;
+    asm("{ .reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h; }"
+        : "=f"(low), "=f"(high)
+        : "r"(word));
+    return (float2)(low, high);
 }
 
 // Rounds to nearest even.

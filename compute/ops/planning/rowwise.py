@@ -149,7 +149,7 @@ def _shared(
 def _stash_bytes(setting: Setting, group: int) -> int:
     """Hopper has more local memory than its driver says."""
     device = setting.device
-    return _STASH_BYTES if device.ptx == 90 else min(_STASH_BYTES, max(device.local_bytes - 8 * group, 0))
+    return _STASH_BYTES if device.is_hopper else min(_STASH_BYTES, max(device.local_bytes - 8 * group, 0))
 
 
 def _lies_across(problem: Problem, along: Sequence[int]) -> bool:
