@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import os
 import signal
 import time
 from collections import Counter
@@ -77,6 +78,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     start, out, outputs = time.monotonic(), console(), options.outputs_of(args)
+    # The reference's process and the candidate's take turns, so the threads of neither may spin meanwhile.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     pairs, notes = _pairs(args.problem, args.solution)
     outputs.check(path for pair in pairs for path in (pair.problem, pair.solution))
     outputs.set_aside()
