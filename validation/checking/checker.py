@@ -53,7 +53,7 @@ class Checker:
             self._run_plan(options.sizes != "varied", options.sizes != "given")
         self._explain()
         verdicts = [self._final(attempt) for attempt in self.done]
-        if not any(attempt.is_bad and not attempt.is_extreme for attempt in self.done):
+        if not self._failures():
             verdicts += [unjudged(self.cases.problem.name, why) for why in self.obstacles[:1]]
         return verdicts
 
