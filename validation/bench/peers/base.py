@@ -17,6 +17,7 @@ from clvet.validation.bench.sample import Sample
 # Shares of the largest value: far above any rounding, and far below what another operator would give.
 _SLACK, _HALF_SLACK = 2.0**-10, 2.0**-5
 _QUIET_SECONDS, _QUIET_TRIES = 0.01, 100
+_ALIGNMENT = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +138,15 @@ def require(target: Target, case: Case) -> None:
 
 def keeps_codes(case: Case) -> bool:
     return (case.src.dtype, case.src.quant) == (case.dst.dtype, case.dst.quant)
+
+
+def aligned_copy(x: Array) -> Array:
+    """It starts a cache line, and keeps the order of its axes in memory."""
+    memory = np.empty(x.nbytes + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT
+    copy: Array = np.ndarray(x.shape, x.dtype, memory, start, np.empty_like(x).strides)
+    copy[...] = x
+    return copy
 
 
 def _checked(form: Form, job: Job) -> tuple[Ready, str]:

@@ -18,12 +18,19 @@ from clvet.fixtures.targets.peers.openvino import (
     shared_tensor,
 )
 from clvet.validation.bench.method import Method
-from clvet.validation.bench.peers.base import Form, Job, Peer, Ready, in_float, in_layout, require
+from clvet.validation.bench.peers.base import (
+    Form,
+    Job,
+    Peer,
+    Ready,
+    aligned_copy,
+    in_float,
+    in_layout,
+    require,
+)
 
 Buffers = Sequence[Mapping[str, Array]]
 """Sets of the case's tensors by name, in storage order."""
-
-_ALIGNMENT = 64
 
 
 class _Runtime(Peer):
@@ -47,7 +54,7 @@ class _Runtime(Peer):
         inputs = {name: job.sample.whole(name) for name in case.inputs}
         arrays = {name: stored(case.inputs[name], x) for name, x in inputs.items()}
         arrays |= {name: np.zeros(stored_shape(i), i.dtype.numpy) for name, i in case.outputs.items()}
-        buffers = [{name: _aligned_copy(x) for name, x in arrays.items()} for _ in range(self.sets(case))]
+        buffers = [{name: aligned_copy(x) for name, x in arrays.items()} for _ in range(self.sets(case))]
         calls = self.bind(case, inputs, buffers)
         calls[0]()
         y = buffers[0][next(iter(case.outputs))].transpose(logical_order(case.dst))
@@ -114,11 +121,3 @@ class OpenVino(_Runtime):
 def _holding(arrays: object, call: Callable[[], object]) -> object:
     """A runtime knows only the addresses of its buffers, so the call must keep them alive."""
     return call()
-
-
-def _aligned_copy(x: Array) -> Array:
-    memory = np.empty(x.nbytes + _ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % _ALIGNMENT
-    copy = memory[start : start + x.nbytes].view(x.dtype).reshape(x.shape)
-    copy[...] = x
-    return copy

@@ -12,6 +12,8 @@ from clvet.fixtures.targets.isolation import Sandbox
 from clvet.fixtures.targets.peers.translation import translations
 from clvet.validation.bench.method import Method
 from clvet.validation.bench.peers.base import Peer, summary
+from clvet.validation.bench.peers.blas import is_float32_product
+from clvet.validation.threads import thread_variables
 
 PEERS = {
     "torch": "pytorch.Eager",
@@ -20,9 +22,11 @@ PEERS = {
     "torch-cudnn": "pytorch.Cudnn",
     "onnxruntime": "runtimes.OnnxRuntime",
     "openvino": "runtimes.OpenVino",
+    "numpy": "blas.NumPy",
+    "clblast": "blas.ClBlast",
 }
 GPU_PEERS = ("torch", "torch.compile", "torch-flash", "torch-cudnn")
-CPU_PEERS = ("torch", "onnxruntime", "openvino")
+CPU_PEERS = ("torch", "onnxruntime", "openvino", "numpy", "clblast")
 
 _DEADLINE = 180.0
 _MOST_COMPILERS, _CASES_PER_COMPILER = 14, 3
@@ -38,7 +42,8 @@ class Worker:
     def __init__(self, name: str, method: Method, device: str) -> None:
         self.name = name
         self._peer = _LazyPeer(name, method, device)
-        self._sandbox = Sandbox(preload=[])
+        # NumPy's BLAS learns its threads only from the environment.
+        self._sandbox = Sandbox(thread_variables(method.threads) if name == "numpy" else {}, preload=[])
 
     def call(self, action: str, *arguments: object) -> Any:
         try:
@@ -55,7 +60,9 @@ class Worker:
 
 
 def takes(name: str, case: Case) -> bool:
-    """False where the peer is a back end for other operators, so that it leaves no gap."""
+    """False where the peer is for other operators or types, so that it leaves no gap."""
+    if PEERS[name].startswith("blas."):
+        return is_float32_product(case)
     return not name.startswith("torch-") or case.operator in translations(name, "cuda")
 
 
