@@ -150,6 +150,20 @@ def test_a_kernel_that_is_wrong_already_gets_no_score(tmp_path, capsys):
     assert "fails with no fault planted, on pool/kind:avg" in capsys.readouterr().err
 
 
+def test_a_program_may_depend_on_the_compute_units(tmp_path, monkeypatch):
+    device = Device.open("cpu")
+    monkeypatch.setattr(device, "capabilities", replace(device.capabilities, compute_units=3))
+    kernel = Path(shutil.copytree(KERNEL, tmp_path / "kernel"))
+    with (kernel / "target.py").open("a") as target:
+        target.write(
+            "\n    def plan(self, problem, setting):\n"
+            "        sizes, units = self.global_size(problem), setting.device.compute_units\n"
+            "        yield self.call('pool', self.arguments(problem), sizes, None, {'UNITS': units})\n"
+        )
+    _, report = mutate(tmp_path, ["result - taps[i]"], kernel=kernel)
+    assert report["summary"]["killed"] == 1
+
+
 def test_a_gpu_is_refused(tmp_path, monkeypatch, capsys):
     device = Device.open("cpu")
     monkeypatch.setattr(device, "info", replace(device.info, kind="gpu"))

@@ -42,6 +42,7 @@ class JobRunner:
 
     def __init__(self, target: OpenCLTarget, builtins: Builtins, seed: int, scratch: str) -> None:
         self._target, self._builtins, self._seed, self._scratch = target, builtins, seed, scratch
+        self._capabilities = Device.open(target.device).capabilities
 
     def take(self, job: Job, state: Path) -> None:
         self._messages = self._run(job, SharedState(state, job))
@@ -68,8 +69,9 @@ class JobRunner:
             POCL_MAX_PTHREAD_COUNT="1",
             POCL_CPU_MAX_CU_COUNT="1",
         )
+        # With one thread the driver reports one compute unit, and a plan may depend on their number.
+        Device.open(self._target.device).capabilities = self._capabilities
         # The user's cache knows that the device works; the mutants' programs are kept out of it.
-        Device.open(self._target.device)
         os.environ["CLVET_CACHE_DIR"] = self._scratch
         gc.freeze()
         return RecordingTarget(self._target)
