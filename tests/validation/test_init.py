@@ -75,7 +75,7 @@ def test_what_is_not_known_stops_the_target(init, capsys):
         "what float *mean points to: an operand, scratch memory or None",
         "the value of int mode",
         "the groups or blocks along axis 0",
-        "a block's size along axis 0",
+        "the size of a group or block along axis 0",
     ]
     assert str(raised.value).partition("\n")[2] in capsys.readouterr().out
 

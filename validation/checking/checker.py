@@ -149,7 +149,7 @@ class Checker:
         given = [one for one in self.done if one.sizes == self._given]
         if any(one in failures for one in given):
             passes = any(one.fill == "given" and not one.is_bad for one in given)
-            yield "the given sizes fail" + ", though not on the given data" * passes
+            yield "the given sizes fail" + " only on other data than yours" * passes
         else:
             yield "the given sizes pass" if given else "the given sizes were not tried"
 

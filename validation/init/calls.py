@@ -98,7 +98,8 @@ def _extents(geometry: Geometry) -> list[str]:
 
 def _block(geometry: Geometry) -> list[str]:
     return [
-        size or mark(f"a block's size along axis {axis}") for axis, size in enumerate(geometry.block or ())
+        size or mark(f"the size of a group or block along axis {axis}")
+        for axis, size in enumerate(geometry.block or ())
     ]
 
 
