@@ -12,6 +12,7 @@ from clvet.compute.errors import Refused
 from clvet.compute.kernel import Kernel
 from clvet.compute.layouts import Layout
 from clvet.compute.operands import Operand
+from clvet.compute.tensor_info import Storage
 from clvet.fixtures import Case, OpenCLTarget, Operator, Target, operators
 from clvet.validation.suite import Mode
 
@@ -176,20 +177,35 @@ def support_page(target: OpenCLTarget) -> str:
         "# What each kernel takes",
         "",
         "`clvet coverage --support` writes this page from the kernels' claims, and a test keeps it current.",
-        "Of the kernels that accept and suit a problem, the one with the highest priority runs.",
+        "Each section lists what all of an operator's kernels take, and then each kernel's own claims.",
+        "The kernels are in order of priority: the first that accepts and suits a problem runs.",
+        "Unless more is said, a result has its source's type and layout, and options are not narrowed.",
         "[rules.md](rules.md) explains the rules, which narrow a claim further.",
     ]
     for operator in operators():
         if kernels := target.kernels_of(operator):
-            columns = [
-                _support_row(kernel, operator) for kernel in sorted(kernels, key=lambda k: -k.priority)
-            ]
-            table = [list(columns[0]), ["---"] * len(columns[0]), *(row.values() for row in columns)]
-            lines += ["", f"## {operator.name}", "", *(f"| {' | '.join(row)} |" for row in table)]
+            lines += ["", f"## {operator.name}", *_support_of(kernels, operator)]
     return "\n".join(lines) + "\n"
 
 
-def _support_row(kernel: Kernel[Any], operator: Operator) -> dict[str, str]:
+def _support_of(kernels: Iterable[Kernel[Any]], operator: Operator) -> Iterator[str]:
+    """What all the kernels take, and then what each adds."""
+    ranked = {k.name: _support(k, operator) for k in sorted(kernels, key=lambda k: -k.priority)}
+    first = next(iter(ranked.values()))
+    shared = {key: [x for x in first[key] if all(x in one[key] for one in ranked.values())] for key in first}
+    yield ""
+    yield from (f"- {line}" for line in _lines(shared))
+    yield ""
+    for place, (name, one) in enumerate(ranked.items(), 1):
+        own = {key: [x for x in items if x not in shared[key]] for key, items in one.items()}
+        yield ". ".join((f"{place}. `{name}`", *_lines(own)))
+
+
+def _lines(claims: Mapping[str, Sequence[str]]) -> list[str]:
+    return [f"{key}: {'; '.join(items)}" for key, items in claims.items() if items]
+
+
+def _support(kernel: Kernel[Any], operator: Operator) -> dict[str, list[str]]:
     claims = kernel.claims
     extras = {
         "quantization": claims.quantized,
@@ -199,29 +215,25 @@ def _support_row(kernel: Kernel[Any], operator: Operator) -> dict[str, str]:
         "zeroed lanes": claims.zeroed_lanes,
         "scales per channel or block": claims.block_quantized,
         "empty tensors": claims.empty,
-        **{f"{kind} storage": True for kind in claims.storage},
+        f"storage ({names(claims.storage, Storage)})": bool(claims.storage),
     }
     if not operator.declared.image:
         extras |= dict.fromkeys(("views", "padded rows", "zeroed lanes"), False)
     layouts = {
-        "Source layouts": names(claims.layout, Layout),
-        "Destination layouts": names(claims.dst_layout, Layout) if claims.dst_layout else "the source's",
+        "Layouts": [names(claims.layout, Layout)],
+        "Result layouts": [names(claims.dst_layout, Layout)] if claims.dst_layout else [],
     }
     options = (
         f"`{name}` {'by a test' if callable(values) else ', '.join(map(str, values))}"
         for name, values in claims.options.items()
     )
     return {
-        "Kernel": f"`{kernel.name}`",
-        "Priority": str(kernel.priority),
-        "Source types": names(claims.dtype, operator.declared.types),
-        "Destination types": names(claims.dst_dtype, _result_types(operator))
-        if claims.dst_dtype
-        else "the source's",
+        "Types": [names(claims.dtype, operator.declared.types)],
+        "Result types": [names(claims.dst_dtype, _result_types(operator))] if claims.dst_dtype else [],
         **(layouts if operator.declared.image else {}),
-        "Options": "; ".join(options) or "all",
-        "Also": ", ".join(name for name, taken in extras.items() if taken) or "nothing",
-        "Rules": ", ".join(dict.fromkeys(f"`{rule.id}`" for rule in kernel.rules)) or "none",
+        "Options": list(options),
+        "Also": [name for name, taken in extras.items() if taken],
+        "Rules": list(dict.fromkeys(f"`{rule.id}`" for rule in kernel.rules)),
     }
 
 
