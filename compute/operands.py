@@ -51,19 +51,21 @@ class Operand:
 
     An output may also name an attribute of the options record, which gives one of those."""
     typed: bool = False
-    """Whether it may have another type than that."""
+    """Whether it may have another type than that. A case gives it as NAME_dtype."""
     types: Sequence[str] = ()
     """Those that it may have. For the first input, by default the record's `types`, or else the floats."""
     optional: bool | str = False
     """True if a case may lack it; or the name of the option that says whether it is there."""
     quantized: bool = False
-    """Whether it may have a scale and a zero point."""
+    """Whether it may have a scale and a zero point. A case gives them as NAME_quant."""
     channel_axis: int | None = None
     """The axis that has a scale for each index, under quantization per channel."""
     block_axis: int | None = None
     """The axis along which blocks share a scale, under quantization per block."""
     image: bool = False
-    """Whether it is (N, C, *spatial), with one to three spatial axes, and so has a layout."""
+    """Whether it is (N, C, *spatial), with one to three spatial axes, and so has a layout.
+
+    If the first input is, any other "*" dimension has an entry for each spatial axis."""
     may_be_flat: bool = False
     """Whether an image may also be (N, C)."""
 

@@ -120,7 +120,7 @@ def strided_launch(
     """A launch of at least `items` work items, in whole groups.
 
     A name among the `arguments` is that operand's buffer, or null. `params` follows them. It is nested
-    tuples, as the C struct is, in which a float travels as its bits.
+    tuples, as the C struct is. Every field is an index_t, from which `float_from` reads a Python float.
     """
     given = [Buffer(argument) if isinstance(argument, str) else argument for argument in arguments]
     numbers, group = list(_flat(params)), group or group_size(setting)
