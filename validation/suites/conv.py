@@ -235,7 +235,7 @@ _slides = _sliding * _vectors * batches * telling_fills
     [ConvFixture],
 )
 @both(
-    (_slides * usual_options).sample(1),
+    rows([layer((13, 11), (6, 1, 1), 3, padding=1, batch=2)]) * _sliding.sample(1) * telling_fills,
     each(usual_options + factors.options.sample(12), _slides),
     [ConvFixture],
 )

@@ -76,11 +76,28 @@ def test_batches(run: Run) -> None:
     validate(run)
 
 
+_one_size = one(m=7, k=36, n=20) * kernels
+_at_the_limits = factors.results * make("alpha", [300, 2**40]) * make("fill", ["exact", "random"])
+"""Results beyond both ends of each type."""
+_ties = (
+    spelt("dtype:float32 alpha:0.5", "dtype:int8 a_quant:0.5_0 b_quant:1_0")
+    * make("dst_dtype", ["int16", "int32"])
+    * make("ties", ["even", "away"])
+    * one(fill="exact")
+)
+_narrow_blocks = (
+    one(dtype="float16", fill="exact")
+    * make("b_dtype", ["int8", "uint4"])
+    * make("b_quant", ["block2", "block3+zp"])
+)
+
+
 @each_of(factors.listed_types * fills, matrices.small * variants, one(bias=True))
 @each_of(
     factors.integers * variants * one(fill="large"), matrices.sizes((5, 64, 7), (9, 34, 20)), one(batch=2)
 )
 @data_test_case(MatMulFixture, Mode.PRECOMMIT, matrices.small * one(dtype="float64") * fills)
+@data_test_case(MatMulFixture, Mode.PRECOMMIT, each(_at_the_limits + _ties + _narrow_blocks, _one_size))
 def test_types(run: Run) -> None:
     validate(run)
 
@@ -165,9 +182,14 @@ _fixed = (
 )
 
 
+@data_test_case(
+    MatMulFixture,
+    Mode.PRECOMMIT,
+    spelt("m:136 k:72 n:132 kernel:tiled build:fixed tuning:gpu") * telling_fills,
+)
 @drawn(MatMulFixture, [one(**row) * _fixed for row in factors.forced + factors.tuned], 1, 6)
 def test_fixed_builds(run: Run) -> None:
-    """Each case is a program."""
+    """Each problem is a program. In the first, lines are whole vectors, and no extent is whole tiles."""
     validate(run)
 
 

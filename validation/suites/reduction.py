@@ -86,7 +86,7 @@ def test_extents(run: Run) -> None:
 @both(make("shape", [2, 3, 5, 9, 33, 70, 300, 1100]), floats * fills("special"), kinds)
 @both(last([131], 131), floats * fills("peak"), kinds, at_night=kernels)
 @both(fills("random", "special") * floats, last([5, 45], 17), options)
-@both(one(nan="ignore", fill="special"), floats * last([1, 3, 75], 17), kinds, at_night=kernels)
+@both(one(nan="ignore", fill="special") * last([1, 3, 75], 17), floats, kinds, kernels)
 def test_data(run: Run) -> None:
     validate(run)
 
@@ -102,6 +102,7 @@ _many = spelt(
     ReduceFixture, Mode.PRECOMMIT, one(shape=(7, 66_001), dtype="float16", fill="ties") * kinds[ReduceFixture]
 )
 @both(last([70_001], 1), floats * fills("peak"), kinds, at_night=kernels)
+@both(spelt("shape:2x65537x3 axis:1", "shape:3x33001x20 axis:1"), floats * fills("exact"), kernels)
 @both(_many, floats * fills("exact"), at_night=kernels)
 @suite(
     ReduceFixture,
