@@ -46,7 +46,7 @@ class Element:
 
     def __str__(self) -> str:
         where = f"{self.output}[{', '.join(map(str, self.position))}]"
-        got, expected, low, high = (_text(x) for x in (self.got, self.expected, self.low, self.high))
+        got, expected, low, high = (_text(x) for x in (self.got, self.expected, self.low + 0, self.high + 0))
         bound = f"bound [{low}, {high}]" if self.low < self.high else "exactly"
         return f"{where}: got {got}, expected {expected}, {bound}"
 

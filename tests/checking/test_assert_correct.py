@@ -44,6 +44,18 @@ def test_another_order_and_formula_pass():
     assert torch.equal(state, torch.get_rng_state())
 
 
+def test_a_failing_case_runs_again_alone():
+    def tailless(x):
+        return x[:, : x.shape[1] // 4 * 4].sum(1)
+
+    arguments = tailless, lambda x: x.sum(1), normal(3, 8)
+    _, id, *explanation = failure(*arguments).splitlines()
+    title, *again = failure(*arguments, case=id).splitlines()
+    assert "1 of 1 case" in title
+    assert again[:3] == [id, *explanation[:2]]
+    assert "is no case of this problem" in failure(*arguments, case="check/x:1")
+
+
 def test_lowered_precision_is_named_and_passes_once_declared():
     def short(x, w):
         return block(tf32(x), tf32(w))

@@ -28,12 +28,14 @@ def assert_correct(
     sizes: str = "both",
     strict: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
+    case: str | None = None,
 ) -> Report:
     """Raise `AssertionError` unless `candidate` computes what `reference` does, within a derived bound.
 
     Both are functions or modules, of PyTorch's tensors or NumPy's arrays. `examples` are their arguments, and
     give shapes, types and the device. `sizes` is "given", "varied" or "both". With `backward`, gradients are
     checked too, and with `strict`, non-finite and extreme data count. `timeout` is in seconds, for a case.
+    `case` is an id from a failure, to run that case alone.
 
     A reference that allows no verdict raises it too, with a message that begins "could not judge".
     """
@@ -46,7 +48,8 @@ def assert_correct(
         )
     if not named("", examples):
         raise TypeError("give examples of the arguments, with at least one array or tensor among them")
-    options = Options(Precision.of(precision), seed, backward, sizes, strict, is_assertion=True)
+    ids = () if case is None else (case,)
+    options = Options(Precision.of(precision), seed, backward, sizes, strict, ids, is_assertion=True)
     station = Station(getattr(candidate, "__name__", type(candidate).__name__), command=())
     with Candidate(candidate, timeout) as running:
         report = checked("reference", lambda: Examples(reference, examples), running, options, station)
