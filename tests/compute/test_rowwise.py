@@ -159,7 +159,7 @@ def test_a_plan_covers_its_rows_and_fits_the_device(device, build):
         shape = rng.choice([f"{count}x{length}", f"{length}x{count}/axis:0"])
         problem = Case.parse(f"softmax/shape:{shape}/dtype:float16").problem
         for launch in Softmax.select(problem).plan(
-            problem, Setting.of(device, build, rng.choice(["cpu", "gpu"]))
+            problem, Setting.of(device, build, rng.choice(["portable", "gpu"]))
         ):
             rows, options = Rows(*launch.arguments[-1][-len(Rows._fields) :]), dict(launch.program.defines)
             (group,), span = (

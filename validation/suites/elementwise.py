@@ -250,6 +250,35 @@ def test_builds(run: Run) -> None:
     validate(run)
 
 
+_cpu = one(tuning="cpu", kernel="vectors")
+_swept = shapes("15", "16", "17", "64", "2048", "3091")
+_swept_rows = spelt(
+    "shape:600x18 b_shape:18",
+    "shape:5x32 a_shape:5x1",
+    "shape:2x2100 b_shape:2100",
+    "shape:3x4x7 b_shape:4x1",
+)
+
+
+@suite(
+    UnaryFixture,
+    precommit=each(_swept * _cpu, _unary * types.floats * _telling) + _unary * _single * _cpu,
+    nightly=_unary * types.floats * _every * _cpu
+    + each((_storage("x") + _storage("dst")) * _cpu, _small * _unary * types.floats * _telling)
+    + spelt("kind:gelu shape:64x1024 dtype:bfloat16 fill:every", "kind:tanh shape:7")
+    * one(build="fixed")
+    * _cpu,
+)
+@suite(
+    BinaryFixture,
+    precommit=each((_swept + _swept_rows) * _cpu, _binary * types.floats * _telling),
+    nightly=each(_binary * rows(_paired) * one(fill="pairs") * _cpu, types.floats)
+    + each(_broadcasts * _cpu, _binary * types.floats * _telling),
+)
+def test_sweeps(run: Run) -> None:
+    validate(run)
+
+
 _activations = spelt(
     "kind:relu shape:1x64x112x112",
     "kind:hardswish shape:1x240x14x14",

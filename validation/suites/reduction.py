@@ -234,6 +234,47 @@ def test_tunings(run: Run) -> None:
     validate(run)
 
 
+_cpu = one(tuning="cpu")
+_swept = (
+    last([16, 17, 63, 64, 65, 127, 2048, 3091], 3)
+    + last([18], 600)
+    + first([5], 16)
+    + first([389], 49)
+    + spelt("shape:17x3x271 axis:1", "shape:7x576 axis:0")
+)
+"""Around a CPU's vector and four of them, several lines for a work item, and lines in pieces."""
+_runs = _several + spelt("shape:3x2x2100 axis:0x2", "shape:20x5x3x37 axis:0x2")
+_cpu_fixed = one(build="fixed", tuning="cpu") * fills("exact", "ties", "special")
+_cpu_lines = spelt(
+    "kind:argmin shape:3x70001 dtype:bfloat16",
+    "kind:max shape:70x7 dtype:float16",
+    "kind:variance shape:6x5x49 axis:0x2",
+    "kind:logsumexp shape:300x35 axis:0 dtype:float16",
+)
+_cpu_scans = spelt(
+    "kind:sum shape:70x83 dtype:float16 reverse:true",
+    "kind:max shape:3x64 exclusive:true",
+    "kind:prod shape:9x11 axis:0 dtype:bfloat16",
+)
+
+
+@both(_swept * _cpu, floats * telling, at_night=kinds)
+@both((last([3091], 7) + first([389], 19)) * _cpu, floats * fills("special", "ties"), kinds, at_night=options)
+@both(one(nan="ignore", fill="special") * _cpu, floats * (last([75], 17) + first([9], 19)), kinds)
+@both(spelt("shape:3x0 axis:1", "shape:0x5 axis:0") * _cpu, floats, at_night=kernels)
+@suite(
+    ReduceFixture,
+    precommit=each(_runs * _cpu, _rest * kinds[ReduceFixture]),
+    nightly=each(_runs * _cpu * kinds[ReduceFixture], _rest * kernels[ReduceFixture])
+    + each((last([203], 17) + first([37], 18)) * _cpu * fills() * kinds[ReduceFixture], floats)
+    + _cpu_lines * _cpu_fixed,
+)
+@both(_stored * _cpu, _strided * floats * fills("random", "exact"), at_night=kernels)
+@data_test_case(ScanFixture, Mode.NIGHTLY, _cpu_scans * _cpu_fixed)
+def test_sweeps(run: Run) -> None:
+    validate(run)
+
+
 _layers = spelt(
     "kind:argmax shape:4x128256 dtype:bfloat16 fill:ties build:fixed",
     "kind:logsumexp shape:8x50257 dtype:float16 fill:large",

@@ -7,7 +7,7 @@ from clvet.datasets import Dataset, concat, layouts, make, networks, types
 from clvet.fixtures import Run
 from clvet.validation.judge import validate
 from clvet.validation.suite import Mode, data_test_case
-from clvet.validation.suites._common import F, each, one, views
+from clvet.validation.suites._common import F, each, one, spelt, views
 from clvet.validation.suites._rowwise import (
     BATCH_NORM,
     EDGES,
@@ -205,6 +205,42 @@ _REFINED = (
     [RMS_NORM, GROUP_NORM],
 )
 def test_builds(run: Run) -> None:
+    validate(run)
+
+
+_cpu = one(tuning="cpu")
+
+
+def swept(f: Family) -> Dataset:
+    """Around a CPU's vector and four of them; rows in pieces; several batches of rows for a work item."""
+    lengths = f.lengths([15, 16, 17, 32, 63, 64, 65, 127, 320])
+    return lengths + f.sized((2, 2048), (3, 3091), (1, 8195), (2500, 18), (1100, 100))
+
+
+_across = spelt("axis:0 shape:9x16", "axis:1 shape:2x5x49", "axis:1 shape:17x3x271", "axis:0 shape:7x576")
+_CPU_FIXED = (((41, 7), "float16"), ((300, 197), "bfloat16"), ((3, 70_001), "float32"))
+"""Narrow vectors, batches of rows with a tail, and pieces."""
+
+
+@cases(Mode.PRECOMMIT, lambda f: swept(f) * _cpu, lambda f: usual(f) * f.telling)
+@cases(Mode.PRECOMMIT, lambda f: f.sized((5, 83), (4, 3091)) * _cpu * f.fills, usual, SUMMING)
+@cases(Mode.PRECOMMIT, lambda f: _across * _cpu * f.fills.sample(3), usual, [SOFTMAX])
+@cases(Mode.NIGHTLY, lambda f: swept(f) * _cpu * f.fills, usual)
+@cases(
+    Mode.NIGHTLY,
+    lambda f: _across * _cpu * f.fills * make("log", [False, True]),
+    lambda f: types.floats,
+    [SOFTMAX],
+)
+@cases(Mode.NIGHTLY, lambda f: f.long * _cpu, lambda f: usual(f) * _plainly)
+@cases(Mode.NIGHTLY, lambda f: f.stored(2) * _cpu, placed)
+@cases(
+    Mode.NIGHTLY,
+    lambda f: concat(*(f.sized(size) * one(dtype=dtype) for size, dtype in _CPU_FIXED)) * _cpu * f.fills,
+    lambda f: f.options.sample(1) * one(build="fixed"),
+)
+@cases(Mode.NIGHTLY, lambda f: _across * _cpu * one(build="fixed", fill="special"), usual, [SOFTMAX])
+def test_sweeps(run: Run) -> None:
     validate(run)
 
 

@@ -14,9 +14,6 @@
 #include "group.h"
 #include "rowwise.h"
 
-// A row of several pieces takes two launches. GATHER leaves each piece's sums in a workspace, for WRITE to join.
-enum { WHOLE, GATHER, WRITE };
-
 // A piece has so many `blocks`, and `split` work items whose local ids lie `step` apart, as group.h takes them.
 // The pieces are `full` if they end with the row.
 typedef struct {

@@ -1,6 +1,7 @@
 // Reading and writing the destination, whose type is an argument.
 #pragma once
 #include "layout.h"
+#include "streaming.h"
 #include "types.h"
 
 enum {
@@ -61,22 +62,8 @@ FUNCTION local uchar *staged(const Output *out, index_t byte, index_t row)
 #define STORE_ALIGNED(size, to, words) (*(global WORDS(size, LANES) *)(to) = (words))
 #endif
 
-#if SWEEPS && defined(ON_POCL) && defined(__SSE2__)
-// x86 can write whole cache lines without reading them first. A buffer in host memory may start anywhere in one.
-#define STREAMS(out) ((out)->result->streams && (size_t)(out)->dst % 64 == 0)
-// The empty statement keeps LLVM from merging this store with an ordinary one.
-#define STREAM(type, value, to)                                 \
-    __builtin_nontemporal_store(value, (global V(type) *)(to)); \
-    __asm__ volatile("")
-// A kernel that streams ends with this: such stores are not ordered with the one that tells the host of its end.
-#define END_STREAMS(out) \
-    if (STREAMS(out))    \
-    __builtin_ia32_sfence()
-#else
-#define STREAMS(out) false
-#define STREAM(type, value, to)
-#define END_STREAMS(out)
-#endif
+// A buffer in host memory may start anywhere in a cache line.
+#define STREAMS(out) (SWEEPS && CAN_STREAM && (out)->result->streams && (size_t)(out)->dst % 64 == 0)
 
 // Defines load_TYPE, whose lanes past a leftover are 0, and store_TYPE.
 #define DEFINE_ACCESS(type, size)                                                                          \

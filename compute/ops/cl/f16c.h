@@ -24,6 +24,17 @@ typedef union {
         made.in_##W;                                                                \
     })
 
-#define FROM_HALF(W, bits) CONVERT_EIGHTS("vcvtph2ps", Halves, Floats, W, bits)
+#if defined(__AVX512F__) && LANES == 16 && SRC_LANES == 16
+#define CONVERT_HALVES(instruction, From, To, W, from)                        \
+    ({                                                                        \
+        To made;                                                              \
+        __asm__(instruction " %1, %0" : "=v"(made.in_##W) : "v"(from));       \
+        made.in_##W;                                                          \
+    })
+#else
+#define CONVERT_HALVES CONVERT_EIGHTS
+#endif
+
+#define FROM_HALF(W, bits) CONVERT_HALVES("vcvtph2ps", Halves, Floats, W, bits)
 // Mode 0 rounds to nearest, ties to even.
-#define TO_HALF(bits, x) bits = CONVERT_EIGHTS("vcvtps2ph $0,", Floats, Halves, V, x)
+#define TO_HALF(bits, x) bits = CONVERT_HALVES("vcvtps2ph $0,", Floats, Halves, V, x)

@@ -60,6 +60,9 @@
 #define GROUP_REDUCTION TREE_REDUCTION
 #endif
 
+// A row of several pieces takes two launches. GATHER leaves each piece's sums in a workspace, for WRITE to join.
+enum { WHOLE, GATHER, WRITE };
+
 INLINE float plus(float a, float b)
 {
     return a + b;

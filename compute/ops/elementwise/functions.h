@@ -1,9 +1,14 @@
 // The kinds of unary or of binary, on vectors. No formula overflows where its result is finite.
 //
-// Build options: those of ../cl/vectors.h, with at most 8 lanes
+// Build options: those of ../cl/vectors.h, and
 //   BINARY  1 for two inputs
+//   SWEEPS  1 in sweep.cl
 #pragma once
+#include "../cl/elementary.h"
 #include "../cl/elements.h"
+#if SWEEPS
+#include "../cl/sweep.h"
+#endif
 
 #if BINARY
 #define SOURCES Source a, Source b
@@ -17,19 +22,19 @@ typedef struct {
     Tensor b;
 #endif
     Tensor dst;
-    index_t kind, ignores_nan, height, width, pieces, vectors, sweeps;
+    index_t kind, ignores_nan;
+#if SWEEPS
+    Sweep sweep;
+#else
+    index_t height, width, pieces, vectors, sweeps;
+#endif
 } Params;
 
-// Built-in functions get four lanes at a time; see ON_POCL.
-#if defined(ON_POCL) && LANES == 8
-#define CALL(f, x) ((float8)(f((x).lo), f((x).hi)))
-#define CALL2(f, x, y) ((float8)(f((x).lo, (y).lo), f((x).hi, (y).hi)))
+#if SWEEPS
+#define ELEMENTARY(f, x) fitted_##f(x)
 #else
-#define CALL(f, x) f(x)
-#define CALL2(f, x, y) f(x, y)
+#define ELEMENTARY CALL
 #endif
-
-#define ALL(x) ((V(float))(x))
 
 #if BINARY
 enum { ADD, SUB, MUL, DIV, MIN, MAX, POW };
@@ -58,31 +63,21 @@ FUNCTION V(float) binary(constant Params *p, V(float) x, V(float) y)
 #else
 enum { RELU, GELU, GELU_TANH, SILU, SIGMOID, TANH, SOFTPLUS, MISH, HARDSWISH, ELU, EXP, LOG, SQRT, RSQRT, ERF, ABS };
 
-FUNCTION V(float) magnitude(V(float) x)
-{
-    return AS(V(float), AS(V(uint), x) & 0x7FFFFFFFu);
-}
-
 FUNCTION V(float) sigmoid(V(float) x)
 {
-    return 1.0f / (1.0f + CALL(exp, -x));
+    return 1.0f / (1.0f + ELEMENTARY(exp, -x));
 }
 
 FUNCTION V(float) softplus(V(float) x)
 {
-    const V(float) tail = CALL(exp, -magnitude(x));
-    return (x < 0.0f ? ALL(0.0f) : x) + CALL(log1p, tail);
+    const V(float) tail = ELEMENTARY(exp, -magnitude(x));
+    return (x < 0.0f ? ALL(0.0f) : x) + ELEMENTARY(log1p, tail);
 }
 
-// (1 + erf(x / sqrt(2))) / 2 in half the instructions. The polynomial is a minimax fit to the logarithm of the tail,
-// weighted by the tail, which it gives within 2^-24. It falls for ever, so no argument needs a limit.
+// (1 + erf(x / sqrt(2))) / 2 in half the instructions.
 FUNCTION V(float) normal_distribution(V(float) x)
 {
-    const V(float) a = magnitude(x);
-    V(float) power = -2.834891e-6f * a + 3.937744e-5f;
-    power = ((power * a - 1.8617908e-4f) * a - 1.3693901e-4f) * a + 7.0634233e-3f;
-    power = (((power * a - 0.05249618f) * a - 0.4592082f) * a - 1.1511052f) * a - 1.0f;
-    const V(float) tail = CALL(exp2, power);
+    const V(float) power = log2_of_tail(magnitude(x)), tail = ELEMENTARY(exp2, power);
     return x > 0.0f ? 1.0f - tail : tail;
 }
 
@@ -103,27 +98,33 @@ FUNCTION V(float) unary(constant Params *p, V(float) x)
     case SIGMOID:
         return sigmoid(x);
     case TANH:
-        return CALL(tanh, x);
+        return ELEMENTARY(tanh, x);
     case SOFTPLUS:
         return softplus(x);
     case MISH: {
+#if SWEEPS
+        // The gate is (s - 1) / (s + 1) for s = (1 + exp(x))^2. It is 1 from x = 20 on.
+        const V(float) power = fitted_exp(20.0f < x ? ALL(20.0f) : x), excess = power * (power + 2.0f);
+        return x * (excess / (excess + 2.0f));
+#else
         const V(float) soft = softplus(x);
         return x * CALL(tanh, soft);
+#endif
     }
     case HARDSWISH:
         return x * (x < -3.0f ? ALL(0.0f) : x > 3.0f ? ALL(1.0f) : (x + 3.0f) * (1.0f / 6.0f));
     case ELU:
-        return x > 0.0f ? x : CALL(expm1, x);
+        return x > 0.0f ? x : ELEMENTARY(expm1, x);
     case EXP:
-        return CALL(exp, x);
+        return ELEMENTARY(exp, x);
     case LOG:
-        return CALL(log, x);
+        return ELEMENTARY(log, x);
     case SQRT:
         return CALL(sqrt, x);
     case RSQRT:
         return CALL(rsqrt, x);
     case ERF:
-        return CALL(erf, x);
+        return ELEMENTARY(erf, x);
     default:
         return magnitude(x);
     }

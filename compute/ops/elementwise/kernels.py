@@ -10,9 +10,9 @@ from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch
 from clvet.compute.ops.elementwise.info import BinaryKind, UnaryKind
 from clvet.compute.ops.planning.rowwise import is_refined, lanes_for, takes_ptx
+from clvet.compute.ops.planning.sweep import Axes, along_rows, broadcast_strides, split_run, sweep_launch
 from clvet.compute.ops.planning.tensors import strided_claims, strided_launch, view
 from clvet.compute.problem import Problem
-from clvet.compute.tensor_info import TensorInfo
 from clvet.compute.tuning import Setting, Tuning
 
 _CODES = {kind: code for kinds in (UnaryKind, BinaryKind) for code, kind in enumerate(kinds)}
@@ -27,7 +27,7 @@ class Piece(NamedTuple):
     """The vectors that it loads at once. If that is not all, it sweeps a run of the row."""
 
 
-PIECES = {Tuning.PORTABLE: Piece(4, 4), Tuning.CPU: Piece(8, 32), Tuning.GPU: Piece(4, 2, 2)}
+PIECES = {Tuning.PORTABLE: Piece(4, 4), Tuning.GPU: Piece(4, 2, 2)}
 _BYTES_UNDER_WAY = 32
 """What a work item of a fixed build for a GPU loads at once."""
 
@@ -46,12 +46,12 @@ class ElementwiseKernel(Kernel[Problem]):
         self.operator = operator
 
     def launch(self, problem: Problem, setting: Setting, rows: Rows, piece: Piece) -> Sequence[Launch]:
-        shape, kind = problem.dst.shape, problem.info.kind
+        shape = problem.dst.shape
         height, width = (math.prod(shape[axis] for axis in axes) for axes in rows)
         pieces = ceil_div(width, piece.lanes * piece.vectors)
         params = (
             *(view(tensor, *rows, shape=shape) for tensor in problem.tensors.values()),
-            (_CODES[kind], problem.info.conventions.nan is NanRule.IGNORE),
+            _function(problem),
             (height, width, pieces, piece.vectors, piece.held < piece.vectors),
         )
         arguments, items = problem.tensors, height * pieces
@@ -80,10 +80,12 @@ class Vectors(ElementwiseKernel):
         """Rows that fill a vector, and are contiguous or constant in every operand."""
         inner, shape = _rows(problem).inner, problem.dst.shape
         return math.prod(shape[axis] for axis in inner) >= 4 and all(
-            _strides(tensor, len(shape))[inner[-1]] in (0, 1) for tensor in problem.tensors.values()
+            broadcast_strides(tensor, len(shape))[inner[-1]] in (0, 1) for tensor in problem.tensors.values()
         )
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
+        if setting.tuning is Tuning.CPU:
+            return _SWEEP.plan(problem, setting)
         rows, piece = _rows(problem), PIECES[setting.tuning]
         width = math.prod(problem.dst.shape[axis] for axis in rows.inner)
         if is_refined(setting):
@@ -93,20 +95,29 @@ class Vectors(ElementwiseKernel):
         return self.launch(problem, setting, rows, piece)
 
 
-def _strides(tensor: TensorInfo, rank: int) -> list[int]:
-    """After it is broadcast."""
-    own = [stride if extent > 1 else 0 for extent, stride in zip(tensor.shape, tensor.strides, strict=True)]
-    return [0] * (rank - len(own)) + own
+class _Sweep(Kernel[Problem]):
+    source, entry = "sweep.cl", "elementwise_sweep"
+
+    def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
+        dst, (outer, inner) = problem.dst, _rows(problem)
+        axes = Axes(outer, (), inner)
+        params = axes.views(problem.tensors.values(), dst.shape), _function(problem)
+        sweep = along_rows(setting, dst, axes, dst, passes=False)
+        binary = len(problem.inputs) == 2
+        return [sweep_launch(self, problem, setting, problem.tensors, params, sweep, BINARY=binary)]
+
+
+_SWEEP = _Sweep()
+
+
+def _function(problem: Problem) -> tuple[int, bool]:
+    return _CODES[problem.info.kind], problem.info.conventions.nan is NanRule.IGNORE
 
 
 def _rows(problem: Problem) -> Rows:
     """The longest rows, in the order of the result's memory."""
-    shape, tensors = problem.dst.shape, problem.tensors.values()
-    strides = [_strides(tensor, len(shape)) for tensor in tensors]
-    outer = sorted((axis for axis, extent in enumerate(shape) if extent > 1), key=lambda a: -strides[-1][a])
-    inner: list[int] = []
-    while outer and not any(tensor.layout.blocks for tensor in tensors):
-        if inner and any(own[outer[-1]] != own[inner[0]] * shape[inner[0]] for own in strides):
-            break
-        inner.insert(0, outer.pop())
-    return Rows(outer, inner)
+    dst, tensors = problem.dst, problem.tensors.values()
+    axes = sorted(range(len(dst.shape)), key=lambda axis: -dst.strides[axis])
+    if any(tensor.layout.blocks for tensor in tensors):
+        return Rows(axes, [])
+    return Rows(*split_run(tensors, dst.shape, axes))

@@ -11,14 +11,17 @@ from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch
 from clvet.compute.layouts import Layout
 from clvet.compute.operands import Operand
+from clvet.compute.ops.norms import sweeps
 from clvet.compute.ops.norms.info import BATCH_READS, GROUP_READS, LAYER_READS, RMS_READS
 from clvet.compute.ops.planning.rowwise import LANES, Rows, plain_launch, shared_launches
+from clvet.compute.ops.planning.sweep import by_memory
 from clvet.compute.ops.planning.tensors import View, strided_claims, strided_launch, view
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
 from clvet.compute.tuning import Setting
 
 _BUFFERS = ("x", "weight", "bias", "dst")
+_BATCH_BUFFERS = (*_BUFFERS, "mean", "variance")
 
 
 class NormKernel(Kernel[Problem]):
@@ -58,6 +61,8 @@ class Cooperative(MomentsKernel):
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
         rows, along = self.rows(problem)
+        if sweeps.apply(problem, setting):
+            return sweeps.moments_launches(problem, setting, _tensors(problem, _BUFFERS), along.start)
         params = self.params(problem, along)
         return shared_launches(self, problem, setting, _BUFFERS, params, rows, along, sums=4)
 
@@ -69,9 +74,9 @@ class Elements(NormKernel):
         return 1
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        dst, lanes, buffers = problem.dst, self.lanes(setting), (*_BUFFERS, "mean", "variance")
+        dst, lanes, buffers = problem.dst, self.lanes(setting), _BATCH_BUFFERS
         # One row, which goes through the result in the order of its memory.
-        along = sorted(range(len(dst.shape)), key=lambda axis: -abs(dst.strides[axis]))
+        along = by_memory(dst, range(len(dst.shape)))
         params = _views(problem, buffers, (), along), dst.size, float(problem.info.eps)
         return [
             strided_launch(self, problem, setting, buffers, params, ceil_div(dst.size, lanes), lanes=lanes)
@@ -85,6 +90,11 @@ class Vectors(Elements):
     def lanes(self, setting: Setting) -> int:
         return LANES[setting.tuning]
 
+    def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
+        if sweeps.apply(problem, setting):
+            return [sweeps.batch_launch(problem, setting, _tensors(problem, _BATCH_BUFFERS))]
+        return super().plan(problem, setting)
+
 
 def _claims(reads: Sequence[Operand]) -> Claims:
     options: dict[str, Any] = {operand.name: (False, True) for operand in reads if operand.optional}
@@ -94,8 +104,12 @@ def _claims(reads: Sequence[Operand]) -> Claims:
 
 def _views(problem: Problem, names: Sequence[str], *axes: Sequence[int]) -> tuple[View, ...]:
     """Each operand broadcast to x, so that one index finds an element in all of them."""
-    shape = problem.src.shape
-    spatial = len(shape) - 2 if problem.operands["x"].image else 0
+    return tuple(view(tensor, *axes, shape=problem.src.shape) for tensor in _tensors(problem, names).values())
+
+
+def _tensors(problem: Problem, names: Sequence[str]) -> dict[str, TensorInfo | None]:
+    """With their axes lined up with the last ones of x."""
+    spatial = len(problem.src.shape) - 2 if problem.operands["x"].image else 0
 
     def aligned(info: TensorInfo | None) -> TensorInfo | None:
         if info is None or not spatial or len(info.shape) > 1:
@@ -103,7 +117,7 @@ def _views(problem: Problem, names: Sequence[str], *axes: Sequence[int]) -> tupl
         strides = (*info.strides, *(0,) * spatial)
         return TensorInfo((*info.shape, *(1,) * spatial), info.dtype, offset=info.offset, strides=strides)
 
-    return tuple(view(aligned(problem.tensors.get(name)), *axes, shape=shape) for name in names)
+    return {name: aligned(problem.tensors.get(name)) for name in names}
 
 
 KERNELS: Mapping[str, Sequence[Kernel[Problem]]] = {

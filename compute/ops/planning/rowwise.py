@@ -95,7 +95,7 @@ def shared_launches(
     vectors, held = ceil_div(rows.length, lanes), min(_HELD[setting.tuning] // lanes, _MOST_HELD)
     group = group_size(setting, 4)
     if setting.tuning is not Tuning.CPU:
-        rows, group = _shared(rows, setting, group, vectors, held, _lies_across(problem, along))
+        rows, group = _shared(rows, setting, group, vectors, held, lies_across(problem, along))
     turns = ceil_div(vectors, rows.split)
     if setting.build is Build.FIXED:
         held = even_part(turns, held)
@@ -106,7 +106,7 @@ def shared_launches(
     rereads, stashed = is_refined(setting) and pieces == 1 and blocks > 1, 0
     if rereads and blocks <= _MOST_UNROLLED and lanes * problem.src.dtype.size == 16:
         stashed = min(_stash_bytes(setting, group) // (group * lanes * 4), (blocks - 1) * held)
-    parts = Workspace("parts", rows.number * pieces * sums, DType.FLOAT32) if pieces > 1 else None
+    parts, phases = launch_phases(rows.number, pieces, sums)
     return [
         strided_launch(
             kernel,
@@ -123,8 +123,15 @@ def shared_launches(
             STREAMS=rereads,
             PTX=takes_ptx(setting),
         )
-        for launch in ((_GATHER, _WRITE) if parts else (_WHOLE,))
+        for launch in phases
     ]
+
+
+def launch_phases(rows: int, pieces: int, sums: int) -> tuple[Workspace | None, Sequence[int]]:
+    """Where each piece leaves so many floats of `sums`, and what each launch does."""
+    if pieces == 1:
+        return None, [_WHOLE]
+    return Workspace("parts", rows * pieces * sums, DType.FLOAT32), [_GATHER, _WRITE]
 
 
 def _shared(
@@ -152,7 +159,8 @@ def _stash_bytes(setting: Setting, group: int) -> int:
     return _STASH_BYTES if device.is_hopper else min(_STASH_BYTES, max(device.local_bytes - 8 * group, 0))
 
 
-def _lies_across(problem: Problem, along: Sequence[int]) -> bool:
+def lies_across(problem: Problem, along: Sequence[int]) -> bool:
+    """Whether the source's rows, which run `along` those axes, lie closer in memory than their elements."""
     src = problem.src
     long = [axis for axis, extent in enumerate(src.shape) if extent > 1 and src.strides[axis]]
     return bool(long) and min(long, key=lambda axis: abs(src.strides[axis])) not in along

@@ -23,9 +23,9 @@ _SWEPT_ROWS = 64
 # A generic build's sweeps are short, so that small cases have several in a row.
 _GENERIC_SLOTS = 3
 
-_CACHE_LINE = 64
+CACHE_LINE = 64
 # A destination under this part of the last cache is still there for the next kernel.
-_CACHE_SHARERS = 3
+CACHE_SHARERS = 3
 
 _STAGE_BYTES = 12 * 2**10
 _STAGED_ROWS = 40
@@ -69,14 +69,14 @@ def streamed(shape: Shape, problem: Problem, setting: Setting, copies: bool) -> 
     A line must fill before it is evicted half written: in one store, unless the sweep only `copies`.
     """
     dst, grid = problem.dst, shape.grid
-    pays = dst.nbytes >= max(2 * problem.src.nbytes, setting.device.cache_bytes // _CACHE_SHARERS)
+    pays = dst.nbytes >= max(2 * problem.src.nbytes, setting.device.cache_bytes // CACHE_SHARERS)
     reads = any(isinstance(step, Sum) for step in problem.info.post_ops)
     if shape.along_row:
         alignment, adjacent = row_alignment(dst), grid.run
     else:
         alignment, adjacent = channel_alignment(dst), grid.bunch
     vectors = adjacent if copies else 1
-    whole = math.gcd(alignment, vectors * shape.lanes) * dst.dtype.size % _CACHE_LINE == 0
+    whole = math.gcd(alignment, vectors * shape.lanes) * dst.dtype.size % CACHE_LINE == 0
     # A generic build streams at any size, so that small cases do.
     return shape._replace(streams=whole and not reads and (pays or setting.build is Build.GENERIC))
 

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from clvet.compute.claims import ANY
-from clvet.compute.conventions import NanRule
-from clvet.compute.dtypes import DType
 from clvet.compute.integers import ceil_div, even_part, floor_power_of_two
 from clvet.compute.kernel import Kernel
-from clvet.compute.launch import Argument, Launch, Workspace
+from clvet.compute.launch import Argument, Launch
 from clvet.compute.ops.planning.rowwise import (
     BUSY_ITEMS,
     LEAST_PIECES,
@@ -18,13 +16,15 @@ from clvet.compute.ops.planning.rowwise import (
     lanes_for,
     takes_ptx,
 )
-from clvet.compute.ops.planning.tensors import group_size, strided_claims, strided_launch, view
-from clvet.compute.ops.reduction.info import EXTREMES, ReduceKind, axes_of, length
+from clvet.compute.ops.planning.tensors import group_size, strided_claims, strided_launch
+from clvet.compute.ops.reduction import sweeps
+from clvet.compute.ops.reduction.info import length
+from clvet.compute.ops.reduction.params import count, kept_axes, line_params, workspaces
 from clvet.compute.problem import Problem
 from clvet.compute.tuning import Setting, Tuning
 
-LANES = {Tuning.PORTABLE: 4, Tuning.CPU: 16, Tuning.GPU: 4}
-MOST_SPLIT = {Tuning.PORTABLE: 64, Tuning.CPU: 1, Tuning.GPU: 256}
+LANES = {Tuning.PORTABLE: 4, Tuning.GPU: 4}
+MOST_SPLIT = {Tuning.PORTABLE: 64, Tuning.GPU: 256}
 """The work items that may share a line."""
 
 _SHORT = 16
@@ -59,22 +59,8 @@ class LineKernel(Kernel[Problem]):
         arguments: Sequence[str | Argument] = ("x", "dst"),
         entry: str | None = None,
     ) -> Launch:
-        """With the `Params` of lines.h."""
-        x, dst, info, inner = problem.src, problem.dst, problem.info, sharing.inner
-        along, kept = axes_of(info.axis, len(x.shape)), _kept(problem)
-        outer = [axis for axis in kept if axis not in inner]
-        if len(dst.shape) == len(x.shape):
-            stored = view(dst, outer, along, inner)
-        else:
-            stored = view(dst, map(kept.index, outer), (), map(kept.index, inner))
-        params = (
-            view(x, outer, along, inner),
-            stored,
-            (_count(problem, outer), length(problem), _count(problem, inner), sharing.split, sharing.pieces),
-            list(ReduceKind).index(info.kind),
-            info.kind in EXTREMES and info.conventions.nan is NanRule.IGNORE,
-            (getattr(info, "exclusive", False), getattr(info, "reverse", False)),
-        )
+        outer = [axis for axis in kept_axes(problem) if axis not in sharing.inner]
+        params = line_params(problem, outer, sharing.inner, sharing.split, sharing.pieces)
         group = _group(setting)
         return strided_launch(
             self,
@@ -99,10 +85,9 @@ class LineKernel(Kernel[Problem]):
         items = ceil_div(items, group) * group
         pieces = floor_power_of_two(min(BUSY_ITEMS // items, turns // _PIECE_TURNS))
         sharing = sharing._replace(depth=_DEPTH if is_refined(setting) else 1)
-        if pieces < LEAST_PIECES or setting.tuning is Tuning.CPU:
+        if pieces < LEAST_PIECES:
             return [self.launch(problem, setting, items, sharing, ("x", "dst", None, None))]
-        sharing, slots = sharing._replace(pieces=pieces), lines * pieces
-        spaces = Workspace("parts", 4 * slots, DType.FLOAT32), Workspace("indices", slots, DType.INT64)
+        sharing, spaces = sharing._replace(pieces=pieces), workspaces(problem, pieces)
         return [
             self.launch(problem, setting, items * pieces, sharing, ("x", "dst", *spaces)),
             self.launch(
@@ -116,7 +101,7 @@ class Plain(LineKernel):
     claims = strided_claims(axis=ANY)
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        return [self.launch(problem, setting, _count(problem, _kept(problem)), Sharing())]
+        return [self.launch(problem, setting, count(problem, kept_axes(problem)), Sharing())]
 
 
 class Rows(LineKernel):
@@ -128,6 +113,8 @@ class Rows(LineKernel):
         return length(problem) >= _SHORT
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
+        if setting.tuning is Tuning.CPU:
+            return sweeps.reduce_rows(problem, setting)
         lines = problem.dst.size
         lanes = lanes_for(problem, setting, LANES[setting.tuning], length(problem) if lines > 1 else 0)
         vectors = length(problem) // lanes
@@ -144,8 +131,10 @@ class Columns(LineKernel):
         return _lies_across(problem)
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        inner, group = _closest(problem, _kept(problem)), _group(setting)
-        width = _count(problem, inner)
+        if setting.tuning is Tuning.CPU:
+            return sweeps.reduce_columns(problem, setting)
+        inner, group = _closest(problem, kept_axes(problem)), _group(setting)
+        width = count(problem, inner)
         lanes = lanes_for(problem, setting, LANES[setting.tuning], width)
         vectors = problem.dst.size // width * ceil_div(width, lanes)
         # Up to an eighth of a group lies side by side, so that its reads coalesce.
@@ -159,6 +148,11 @@ class PlainScan(Plain):
     name, operator, source, entry = "plain", "scan", "scan_plain.cl", "scan_plain"
     claims = strided_claims()
 
+    def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
+        if setting.tuning is Tuning.CPU and _lies_across(problem):
+            return sweeps.scan_columns(problem, setting)
+        return super().plan(problem, setting)
+
 
 class RowsScan(Rows):
     name, operator, source, entry = "rows", "scan", "scan_rows.cl", "scan_rows"
@@ -169,7 +163,9 @@ class RowsScan(Rows):
         return super().suits(problem) and not _lies_across(problem)
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        lines = _count(problem, _kept(problem))
+        if setting.tuning is Tuning.CPU:
+            return sweeps.scan_rows(problem, setting)
+        lines = count(problem, kept_axes(problem))
         lanes = lanes_for(problem, setting, LANES[setting.tuning], length(problem) if lines > 1 else 0)
         vectors = ceil_div(length(problem), lanes)
         split = _split(setting, vectors, lines, _SCAN_TURNS, _group(setting))
@@ -181,15 +177,6 @@ REDUCE_KERNELS = (Columns(), Rows(), Plain())
 SCAN_KERNELS = (RowsScan(), PlainScan())
 
 
-def _kept(problem: Problem) -> list[int]:
-    rank = len(problem.src.shape)
-    return [axis for axis in range(rank) if axis not in axes_of(problem.info.axis, rank)]
-
-
-def _count(problem: Problem, axes: Sequence[int]) -> int:
-    return math.prod(problem.src.shape[axis] for axis in axes)
-
-
 def _closest(problem: Problem, axes: Sequence[int]) -> list[int]:
     """The one of `axes` whose elements lie closest in memory, or none if each has one element."""
     long = (axis for axis in axes if problem.src.shape[axis] > 1)
@@ -199,7 +186,7 @@ def _closest(problem: Problem, axes: Sequence[int]) -> list[int]:
 def _lies_across(problem: Problem) -> bool:
     """Whether memory runs across the lines, for at least a vector."""
     closest = _closest(problem, range(len(problem.src.shape)))
-    return set(closest) <= set(_kept(problem)) and _count(problem, closest) >= LANES[Tuning.PORTABLE]
+    return set(closest) <= set(kept_axes(problem)) and count(problem, closest) >= LANES[Tuning.PORTABLE]
 
 
 def _group(setting: Setting) -> int:

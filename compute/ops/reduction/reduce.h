@@ -33,6 +33,13 @@ INLINE void take(Fold *folded, constant Params *p, V(float) terms)
         folded->first.all += distance / (float)(folded->turns + 1);
         folded->second.all += distance * (terms - folded->first.all);
     } else if (p->kind == LOGSUMEXP) {
+#if SWEEPS
+        // As `join_exponentials`, in every lane.
+        const V(int) wins = !(terms <= first) & (first == first);
+        const V(float) ratio = terms == first ? ALL(1.0f) : decay(-magnitude(terms - first));
+        folded->first.all = wins ? terms : first;
+        folded->second.all = wins ? folded->second.all * ratio + 1.0f : folded->second.all + ratio;
+#else
         const LANES_OF(float) term = {terms};
         UNROLL for (int lane = 0; lane < LANES; ++lane) {
             const Exponentials before = (Exponentials)(folded->first.lane[lane], folded->second.lane[lane]);
@@ -40,6 +47,7 @@ INLINE void take(Fold *folded, constant Params *p, V(float) terms)
             folded->first.lane[lane] = joined.x;
             folded->second.lane[lane] = joined.y;
         }
+#endif
     } else if (p->kind == PROD) {
         folded->first.all *= terms;
     } else {

@@ -7,6 +7,11 @@ INLINE float join(int kind, float a, float b)
     return kind == SUM ? a + b : kind == PROD ? a * b : maximum(a, b);
 }
 
+INLINE V(float) join_lanes(int kind, V(float) a, V(float) b)
+{
+    return kind == SUM ? a + b : kind == PROD ? a * b : a > b || a != a ? a : b;
+}
+
 INLINE index_t scan_stride(constant Params *p, constant Tensor *t)
 {
     return p->reverse ? -t->axis[ALONG].stride : t->axis[ALONG].stride;

@@ -175,5 +175,5 @@ kernel void resample_tiles(RESAMPLING_ARGUMENTS)
         }
         held = y.ahead;
     }
-    END_STREAMS(&out);
+    END_STREAMS(STREAMS(&out));
 }

@@ -10,12 +10,6 @@
 #define LARGER fmax
 #endif
 
-// What is wholly masked must add 0, not exp(-inf + inf).
-INLINE float shift_for(float most)
-{
-    return most == -INFINITY ? 0.0f : most;
-}
-
 // Returns their sum. Softmax keeps the exponentials, and its logarithm the logits.
 FUNCTION float exponentiate(V(float) *held, constant Params *p, float most)
 {

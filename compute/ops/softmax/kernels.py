@@ -5,12 +5,23 @@ from typing import Any
 
 from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch
-from clvet.compute.ops.planning.rowwise import Rows, plain_launch, shared_launches
+from clvet.compute.ops.planning.rowwise import Rows, launch_phases, lies_across, plain_launch, shared_launches
+from clvet.compute.ops.planning.sweep import (
+    Axes,
+    across_runs,
+    along_rows,
+    by_memory,
+    kept_vectors,
+    split_run,
+    sweep_launch,
+)
 from clvet.compute.ops.planning.tensors import strided_claims, view
 from clvet.compute.problem import Problem
-from clvet.compute.tuning import Setting
+from clvet.compute.tuning import Setting, Tuning
 
 _BUFFERS = ("x", "dst")
+_MOST_KEPT = 2**12
+"""Vectors of exponentials. Those of a longer row would push it out of a core's own cache."""
 
 
 class Plain(Kernel[Problem]):
@@ -31,15 +42,48 @@ class Cooperative(Kernel[Problem]):
         return bool(problem.src.shape[problem.info.axis] >= 4)
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
+        if setting.tuning is Tuning.CPU:
+            return (_COLUMNS if lies_across(problem, [_axis(problem)]) else _SWEEP).plan(problem, setting)
         params, rows = _params(problem), _rows(problem)
         return shared_launches(self, problem, setting, _BUFFERS, params, rows, [_axis(problem)], sums=2)
 
 
+class _Sweep(Kernel[Problem]):
+    source, entry = "sweep.cl", "softmax_sweep"
+
+    def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
+        x, dst, axes = problem.src, problem.dst, Axes(_others(problem), (), [_axis(problem)])
+        sweep, kept = along_rows(setting, x, axes, dst, passes=True), kept_vectors(setting, 4, _MOST_KEPT)
+        parts, phases = launch_phases(sweep.rows, sweep.pieces, sums=2)
+        params = axes.views((x, dst), x.shape), problem.info.log
+        return [
+            sweep_launch(self, problem, setting, (*_BUFFERS, parts), (params, phase), sweep, KEPT=kept)
+            for phase in phases
+        ]
+
+
+class _Columns(Kernel[Problem]):
+    source, entry = "columns.cl", "softmax_columns"
+
+    def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
+        x, dst = problem.src, problem.dst
+        rows, along = split_run((x, dst), x.shape, by_memory(x, _others(problem)))
+        axes = Axes(rows, [_axis(problem)], along)
+        sweep, kept = across_runs(setting, x, axes, dst, lane_bytes=8)
+        params = axes.views((x, dst), x.shape), problem.info.log, 0
+        return [sweep_launch(self, problem, setting, _BUFFERS, params, sweep, KEPT=kept)]
+
+
 KERNELS = (Cooperative(), Plain())
+_SWEEP, _COLUMNS = _Sweep(), _Columns()
 
 
 def _axis(problem: Problem) -> int:
     return int(problem.info.axis % len(problem.src.shape))
+
+
+def _others(problem: Problem) -> list[int]:
+    return [other for other in range(len(problem.src.shape)) if other != _axis(problem)]
 
 
 def _rows(problem: Problem) -> Rows:
@@ -48,6 +92,5 @@ def _rows(problem: Problem) -> Rows:
 
 
 def _params(problem: Problem) -> tuple[Any, ...]:
-    axis = _axis(problem)
-    others = [other for other in range(len(problem.src.shape)) if other != axis]
+    axis, others = _axis(problem), _others(problem)
     return view(problem.src, others, axis), view(problem.dst, others, axis), problem.info.log
