@@ -35,7 +35,7 @@ kernel void apply(global const float16 *src, global float16 *dst, constant index
 
 
 def arguments():
-    """Floats of every size, an even grid, and the neighbours of those where a formula changes or overflows."""
+    """Floats of every size, a dense grid, and those near where a formula changes or overflows."""
     turns = np.float32(
         [0, 2**-126, 0.5**0.5, 0.75, 1, 2**0.5, 20, 87.3365, 88.7228, 103.972, 126, 150, np.inf]
     )
@@ -67,7 +67,6 @@ def test_a_fitted_function_is_within_the_limit_of_the_built_in_one(tmp_path_fact
     finite = np.isfinite(rounded)
     np.testing.assert_array_equal(got[~finite], rounded[~finite])
     worst = (np.abs(got - right) / np.spacing(np.abs(rounded)))[finite].max()
-    print(name, worst)
     assert worst <= limit
 
 
