@@ -241,6 +241,7 @@ def test_aligned_lines(run: Run) -> None:
     validate(run)
 
 
+_builds = make("build", ["generic", "fixed"])
 _wide_tiles = one(batch=67, m=72, k=80) * make("n", [72, 136, 200])
 _many_tiles = matrices.sizes((2200, 464, 1000), (1424, 336, 2288), (2304, 272, 1744), (2101, 130, 1999))
 
@@ -249,12 +250,37 @@ _many_tiles = matrices.sizes((2200, 464, 1000), (1424, 336, 2288), (2304, 272, 1
     MatMulFixture,
     precommit=each(_on_gpu * _wide_tiles, _halves * _either_way * one(fill="exact")),
     nightly=each(
-        _on_gpu * (_wide_tiles * _either_way + _many_tiles * make("build", ["generic", "fixed"])),
+        _on_gpu * (_wide_tiles * _either_way + _many_tiles * _builds),
         _line_types * _after * telling_fills,
     ),
 )
 def test_large_tiles(run: Run) -> None:
     """A GPU's plan takes those only where there are enough to fill it, and then several for a work-group."""
+    validate(run)
+
+
+_on_cpu = one(tuning="cpu")
+_panels = matrices.sizes((287, 129, 255), (288, 256, 512), (289, 127, 257), (601, 260, 545))
+_wide_panels = matrices.sizes((5, 33, 1024), (48, 64, 2081), (9, 31, 2048))
+_dots = one(kernel="rows", b_storage="transposed") * matrices.sizes(
+    (1, 4200, 7), (2, 2048, 258), (3, 1041, 130), (4, 128, 3), (5, 640, 33), (8, 1153, 261)
+)
+_dot_types = _weights + concat(*[types.floats] * 20)
+
+
+@suite(
+    MatMulFixture,
+    precommit=each(_on_cpu * _panels * one(fill="exact"), _either_way * usual_types)
+    + each(_on_cpu * _wide_panels * one(fill="exact"), types.floats * _after)
+    + each(_on_cpu * _dots, _dot_types * _after * telling_fills),
+    nightly=each(
+        _on_cpu * (_panels * _either_way + _wide_panels * make("batch", [(), (3,)])) * _builds,
+        usual_types * _after * telling_fills,
+    )
+    + each(_on_cpu * _dots * _builds * _few_batches.unique(), _dot_types * _after * telling_fills),
+)
+def test_cpu_plans(run: Run) -> None:
+    """Several tiles each way, several steps along k, and the parts of each that are left over."""
     validate(run)
 
 

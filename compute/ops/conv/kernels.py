@@ -13,6 +13,7 @@ from clvet.compute.layouts import Layout
 from clvet.compute.ops.conv import hopper, sliding
 from clvet.compute.ops.conv.info import BYTES
 from clvet.compute.ops.conv.params import conv_launch, is_channels_last
+from clvet.compute.ops.planning import panels
 from clvet.compute.ops.planning.products import Tile, fitted_tile
 from clvet.compute.ops.planning.tensors import strided_claims
 from clvet.compute.options import altered
@@ -62,6 +63,10 @@ class Plain(ConvKernel):
         return [conv_launch(self, problem, setting, math.prod(shape_with_lanes(problem.dst)))]
 
 
+class _Packed(Kernel[Problem]):
+    source, entry = "packed.cl", "conv_packed"
+
+
 class Tiled(ConvKernel):
     name, source, entry = "tiled", "tiled.cl", "conv_tiled"
     priority = 1
@@ -75,9 +80,18 @@ class Tiled(ConvKernel):
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
         if launches := hopper.plan(problem, setting):
             return launches
-        tile, (filters, pixels) = fitted_tile(setting, _local_bytes), _matrix(problem)
+        (filters, pixels), integers = _matrix(problem), problem.src.dtype in BYTES
+        if cut := panels.tiling(setting, problem.info.groups, pixels, filters, integers):
+            more: dict[str, Any] = {
+                "lanes": panels.LANES,
+                "first": (cut.down, cut.across),
+                "group": 1,
+                **cut.defines,
+            }
+            return [conv_launch(_Packed(), problem, setting, cut.tiles, **more)]
+        tile = fitted_tile(setting, _local_bytes)
         tiles = problem.info.groups * ceil_div(filters, tile.m) * ceil_div(pixels, tile.n)
-        options: dict[str, Any] = {"INTEGERS": problem.src.dtype in BYTES, **tile.defines}
+        options: dict[str, Any] = {"INTEGERS": integers, **tile.defines}
         return [
             conv_launch(
                 self, problem, setting, tiles * tile.group, group=tile.group, lanes=tile.lanes, **options

@@ -26,9 +26,10 @@ def conv_launch(
     items: int,
     copies: Mapping[str, Workspace] | None = None,
     lanes: int = 1,
+    first: Sequence[int] = (),
     **options: Any,
 ) -> Launch:
-    """`copies` take the place of those operands' buffers."""
+    """`copies` take the place of those operands' buffers. The arguments `first` go before them."""
     src, w, dst, info = problem.src, problem.inputs["w"], problem.dst, problem.info
     spatial, lacking = range(2, len(src.shape)), 3 - src.rank
     image: list[Axes] = [0, 1, *[()] * lacking, *spatial]
@@ -45,7 +46,9 @@ def conv_launch(
         dst.dtype in HALVES and has_aligned_channels(dst, lanes),
     )
     buffers = ((copies or {}).get(name, name) for name in _BUFFERS)
-    return strided_launch(kernel, problem, setting, (*buffers, chain), params, items, lanes=lanes, **options)
+    return strided_launch(
+        kernel, problem, setting, (*first, *buffers, chain), params, items, lanes=lanes, **options
+    )
 
 
 def three_axes(problem: Problem) -> list[ConvAxis]:

@@ -9,9 +9,9 @@ from clvet.compute.dtypes import DATA_TYPES, FLOAT8_TYPES, FLOAT_TYPES, DType
 from clvet.compute.integers import ceil_div
 from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch
-from clvet.compute.ops.matmul import hopper
+from clvet.compute.ops.matmul import cpu, hopper
 from clvet.compute.ops.matmul.info import BYTES, WEIGHTS
-from clvet.compute.ops.matmul.params import FEW_ROWS, product_launch, runs_along_k, tiles
+from clvet.compute.ops.matmul.params import FEW_ROWS, few_rows, product_launch, runs_along_k, tiles
 from clvet.compute.ops.planning.products import Tile, fitted_tile
 from clvet.compute.ops.planning.tensors import (
     PACKINGS,
@@ -30,7 +30,7 @@ class Split(NamedTuple):
     items: int
 
 
-SPLITS = {Tuning.PORTABLE: Split(4, 8), Tuning.CPU: Split(16, 1), Tuning.GPU: Split(8, 32)}
+_PORTABLE_SPLIT, _GPU_SPLIT = Split(4, 8), Split(8, 32)
 
 
 def _claims(dtypes: Sequence[DType]) -> Claims:
@@ -76,7 +76,7 @@ class Tiled(MatMulKernel):
         return math.prod(problem.dst.shape[-2:]) >= 64
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        if launches := hopper.plan(problem, setting):
+        if launches := hopper.plan(problem, setting) or cpu.plan_tiled(problem, setting):
             return launches
         buffers = 2 if setting.tuning is Tuning.GPU else 1
         tile = fitted_tile(setting, lambda tile: buffers * tile.local_bytes)
@@ -98,10 +98,10 @@ class Rows(MatMulKernel):
         return m <= FEW_ROWS and k >= 32
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        if launches := hopper.plan(problem, setting):
+        if launches := hopper.plan(problem, setting) or cpu.plan_rows(problem, setting):
             return launches
-        m, (lanes, split) = problem.dst.shape[-2], SPLITS[setting.tuning]
-        rows = min(m, FEW_ROWS) if setting.build is Build.FIXED else FEW_ROWS
+        lanes, split = _GPU_SPLIT if setting.tuning is Tuning.GPU else _PORTABLE_SPLIT
+        rows = few_rows(problem, setting)
         group = group_size(setting, 4 * rows * lanes)
         split = min(split, group)
         width = group // split * (1 if runs_along_k(problem, "b", lanes) else lanes)

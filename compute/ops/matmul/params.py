@@ -17,7 +17,7 @@ from clvet.compute.tensor_info import TensorInfo
 from clvet.compute.tuning import Build, Setting
 
 FEW_ROWS = 8
-"""The rows that a work-group of `rows` makes, and the most that suit it."""
+"""The most rows that suit `rows`."""
 
 BUFFERS = ("a", "a_scale", "a_zero_point", "b", "b_scale", "b_zero_point", "bias", "c", "dst")
 AXES = {"a": (-2, -1), "b": (-1, -2)}
@@ -56,6 +56,11 @@ def product_launch(
     return strided_launch(
         kernel, problem, setting, arguments, params, items, group=group, lanes=lanes, **defines
     )
+
+
+def few_rows(problem: Problem, setting: Setting) -> int:
+    """The rows that a work-group of `rows` makes."""
+    return min(problem.dst.shape[-2], FEW_ROWS) if setting.build is Build.FIXED else FEW_ROWS
 
 
 def batches(problem: Problem) -> int:

@@ -72,6 +72,21 @@ INLINE V(float) load_terms(
     return x * float_from(f->values.scale);
 }
 
+INLINE int bits_of_term(constant Factor *f)
+{
+    const int type = f->values.type;
+    return type == FLOAT32 ? 32 : type <= BFLOAT16 ? 16 : type >= INT4 ? 4 : 8;
+}
+
+// Has a CPU fetch the term into its second cache. An address outside the buffer does no harm.
+INLINE void prefetch_term(const FactorData *data, constant Factor *f, index_t batch, long outer, long k)
+{
+#ifdef ON_POCL
+    const long at = at1(&f->values, batch) + outer * f->values.axis[OUTER].stride + k * f->values.axis[DEPTH].stride;
+    __builtin_prefetch((const void *)((size_t)data->values + (at * bits_of_term(f) >> 3)), 0, 2);
+#endif
+}
+
 // The scale that was left out of the terms.
 INLINE float scale_of_sum(const FactorData *data, constant Factor *f, index_t batch, index_t outer)
 {

@@ -40,16 +40,13 @@ class Tile(NamedTuple):
         return {name.upper(): getattr(self, name) for name in names}
 
 
-TILES = {
-    Tuning.PORTABLE: Tile(lanes=4, rows=4, vectors=1, group_m=8, group_n=8, step=16),
-    Tuning.CPU: Tile(lanes=8, rows=8, vectors=1, group_m=8, group_n=8, step=128),
-    Tuning.GPU: Tile(lanes=4, rows=8, vectors=2, group_m=16, group_n=16, step=16),
-}
+_PORTABLE = Tile(lanes=4, rows=4, vectors=1, group_m=8, group_n=8, step=16)
+_GPU = Tile(lanes=4, rows=8, vectors=2, group_m=16, group_n=16, step=16)
 
 
 def fitted_tile(setting: Setting, local_bytes: Callable[[Tile], int] = lambda tile: tile.local_bytes) -> Tile:
     """That of the tuning, made smaller until the device takes it."""
-    tile, device = TILES[setting.tuning], setting.device
+    tile, device = _GPU if setting.tuning is Tuning.GPU else _PORTABLE, setting.device
     while tile.group > 1 and (tile.group > device.max_group_size or local_bytes(tile) > device.local_bytes):
         if tile.group <= device.max_group_size and tile.step > tile.lanes:
             tile = tile._replace(step=tile.step // 2)
