@@ -197,6 +197,7 @@ def test_the_kernels_are_clean_under_oclgrind():
     for axes in (
         "conv/kernel:plain/groups:1/layout:b_fs_yx_fsv4",
         "conv/kernel:tiled/groups:1",
+        "conv/kernel:tiled/groups:1/tuning:cpu",
         "conv_transpose/kernel:tiled/groups:5/dtype:qasymm8/w_quant:channel+zp/layout:nhwc",
         "conv_transpose/kernel:depthwise/groups:5/dtype:float16/layout:nhwc",
     ):

@@ -20,6 +20,7 @@ from clvet.compute import (
     TensorInfo,
     matmul,
 )
+from clvet.compute.ops.planning.panels import tiling
 from clvet.compute.tuning import Capabilities, Setting, Tuning
 from clvet.fixtures import MatMulFixture, run_case
 from clvet.fixtures.targets.oclgrind import OclgrindTarget
@@ -177,7 +178,25 @@ def test_a_kernel_shrinks_to_a_small_device(kernel, group):
     assert function.command.steps[0][2] == (group,)
 
 
-@every_kernel
-def test_oclgrind_finds_nothing_at_the_edges(kernel):
-    row = {"m": 3, "k": 19, "n": 5, "b_dtype": "uint4", "b_quant": "block8+zp", "b_storage": "transposed"}
-    validate(run_case(MatMulFixture.case(row | {"kernel": kernel, "bias": True}), OclgrindTarget()))
+@pytest.mark.parametrize(
+    ("kernel", "tuning", "block"),
+    [*((name, None, 8) for name in KERNELS), ("tiled", "cpu", 16), ("rows", "cpu", 16)],
+)
+def test_oclgrind_finds_nothing_at_the_edges(kernel, tuning, block):
+    row = {"m": 3, "k": 19, "n": 5, "b_dtype": "uint4", "b_storage": "transposed", "bias": True}
+    case = MatMulFixture.case(row | {"kernel": kernel, "tuning": tuning, "b_quant": f"block{block}+zp"})
+    assert validate(run_case(case, OclgrindTarget())).status == "passed"
+
+
+def test_a_cpu_gets_tiles_that_fit_its_memory_and_keep_its_cores_busy():
+    rng = np.random.default_rng(0)
+    for m, n in (2 ** rng.uniform(0, 13, (300, 2))).astype(int).tolist():
+        units, local_bytes, integers = int(rng.integers(1, 65)), 2 ** int(rng.integers(15, 22)), m % 2 == 0
+        setting = Setting(Capabilities(compute_units=units, local_bytes=local_bytes), tuning=Tuning.CPU)
+        down, across, tiles, defines = tiling(setting, 1, m, n, integers, along_n=True)
+        height, width = defines["TILE_M"], defines["TILE_N"]
+        assert m / height <= down <= -(-m // 8)
+        assert n / width <= across <= -(-n // 32)
+        assert (8 if integers else 4) * height * width + 4 * height * defines["STEP"] < local_bytes
+        assert tiles == down * across
+        assert tiles >= 0.9 * units or max(m / down, n / across) < 64

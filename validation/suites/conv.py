@@ -205,6 +205,22 @@ def test_builds(run: Run) -> None:
     validate(run)
 
 
+_on_cpu = one(kernel="tiled", tuning="cpu")
+_in_vectors = make("shares", [(1, 16, 16), (1, 15, 33), (1, 24, 48), (2, 32, 17), (3, 17, 16), (1, 3, 32)])
+_cpu_data = _data * image_chains
+_cpu_places = _on_cpu * _any_place * (_in_vectors + factors.grouped) * _cpu_data
+_cpu_tiles = _on_cpu * (factors.many_tiles + rows([layer((17, 18), (1, 48, 289), 2)]))
+
+
+@drawn(_cpu_places, 40, 200)
+@both(None, each(_on_cpu * _stored * one(batch=2), planes * _in_vectors * usual_options * _data))
+@each_of(_cpu_tiles, usual_types * layouts.common * one(fill="exact"), make("build", ["generic", "fixed"]))
+@both(None, each(_on_cpu * (_sums + _empty) * (types.floats + factors.integers), layouts.common * _sum_fills))
+def test_cpu_plan(run: Run) -> None:
+    """Vectors of channels that lie within one tap or span several, and several tiles and steps."""
+    validate(run)
+
+
 _halves = make("dtype", ["float16", "bfloat16"])
 _gpu_results = make("dst_dtype", [None, None, None, "float32"]) * image_chains * _bias
 _gpu_storage = spelt(

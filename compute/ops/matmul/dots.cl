@@ -90,9 +90,10 @@ kernel void matmul_dots(MATMUL_ARGUMENTS)
     }
     NO_UNROLL for (int r = 0; r < height; ++r) {
         NO_UNROLL for (int n = 0; n < width; ++n) {
-            const float8 eight = totals[n * ROWS + r].lo + totals[n * ROWS + r].hi;
-            const float4 four = eight.lo + eight.hi;
-            finish_sum(&data, p, batch, first_m + r, first_n + n, (four.x + four.z) + (four.y + four.w));
+            float sum = 0.0f;
+            for (int lane = 0; lane < LANES; ++lane)
+                sum += ((local const float *)(totals + n * ROWS + r))[lane];
+            finish_sum(&data, p, batch, first_m + r, first_n + n, sum);
         }
     }
 }
