@@ -38,9 +38,11 @@ def plan_rows(problem: Problem, setting: Setting) -> Sequence[Launch]:
     if not runs_along_k(problem, "b", LANES):
         return plan_tiled(problem, setting)
     rows, run, device = few_rows(problem, setting), LANES, setting.device
-    width = min(_MOST_COLUMNS, (device.local_bytes // 4 - _HELD) // (rows * LANES))
-    if setting.tuning is not Tuning.CPU or width < _COLUMN_UNIT:
+    # The rows may take half of the local memory, and the totals the rest.
+    floats = device.local_bytes // 8
+    if setting.tuning is not Tuning.CPU or floats < _HELD:
         return ()
+    width = min(_MOST_COLUMNS, floats // (rows * LANES))
     if setting.build is Build.FIXED:
         scheme = problem.inputs["b"].scheme
         run = math.gcd(_LONGEST_RUN, (scheme and scheme.block) or 0)
