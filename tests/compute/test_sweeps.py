@@ -20,10 +20,11 @@ FUNCTIONS = {
     "expm1": (np.expm1, -np.inf, 0, 3),
     "log": (np.log, -np.inf, np.inf, 3),
     "log1p": (np.log1p, 0, 1, 2),
+    "rsqrt": (lambda x: 1 / np.sqrt(x), -np.inf, np.inf, 2),
     "tanh": (np.tanh, -np.inf, np.inf, 5),
     "erf": (lambda x: reference.unary(x, "erf"), -np.inf, np.inf, 16),
 }
-CASES = "".join(f"case {n}: y = fitted_{name}(x); break;" for n, name in enumerate(FUNCTIONS))
+CASES = "".join(f"case {n}: y = wide_{name}(x); break;" for n, name in enumerate(FUNCTIONS))
 SOURCE = f"""
 kernel void apply(global const float16 *src, global float16 *dst, constant index_t *which)
 {{
@@ -47,7 +48,7 @@ def arguments():
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 @np.errstate(all="ignore")
-def test_a_fitted_function_is_within_the_limit_of_the_built_in_one(tmp_path_factory, name):
+def test_an_elementary_function_is_within_the_limit_of_the_built_in_one(tmp_path_factory, name):
     path = tmp_path_factory.getbasetemp() / "apply.cl"
     path.write_text(f'#include "{Path(cl.__file__).with_name("elementary.h")}"\n{SOURCE}')
     kernel = type("Apply", (Kernel,), {"source": path, "entry": "apply"})()

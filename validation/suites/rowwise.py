@@ -240,6 +240,12 @@ _CPU_FIXED = (((41, 7), "float16"), ((300, 197), "bfloat16"), ((3, 70_001), "flo
     lambda f: f.options.sample(1) * one(build="fixed"),
 )
 @cases(Mode.NIGHTLY, lambda f: _across * _cpu * one(build="fixed", fill="special"), usual, [SOFTMAX])
+@cases(
+    Mode.PRECOMMIT,
+    lambda f: spelt("shape:3x2100", "shape:2x4099", "shape:2x83x3x3 layout:nhwc") * _cpu,
+    lambda f: f.options * types.floats,
+    [BATCH_NORM],
+)
 def test_sweeps(run: Run) -> None:
     validate(run)
 

@@ -1,9 +1,10 @@
 // Elementary functions of vectors, in plain arithmetic that a CPU's compiler inlines and keeps in wide registers.
 // The polynomials are minimax fits. Each function is within OpenCL's limit for the built-in one.
 //
-// Build options: those of vectors.h
+// Build options: those of vectors.h, and
+//   SWEEPS  1 in the programs for a CPU
 #pragma once
-#include "tensors.h"
+#include "elements.h"
 
 #define ALL(x) ((V(float))(x))
 
@@ -71,7 +72,7 @@ INLINE V(float) power_from(V(float) biased)
 }
 
 // Up to x = 0. The power is 2^32 times too large, so that it is normal where the result is not.
-FUNCTION V(float) fitted_exp2(V(float) x)
+FUNCTION V(float) wide_exp2(V(float) x)
 {
     const float fit[] = {0.0013264727f, 0.009671513f, 0.055507336f, 0.24022242f, 0.693147f, 1.0f};
     const V(float) limited = at_least(-159.0f, x), biased = limited + (BIASED + 32.0f);
@@ -81,7 +82,7 @@ FUNCTION V(float) fitted_exp2(V(float) x)
 // exp(x) up to x = 0, with the error of one more rounding of x.
 INLINE V(float) decay(V(float) x)
 {
-    return fitted_exp2(x * M_LOG2E_F);
+    return wide_exp2(x * M_LOG2E_F);
 }
 
 // exp(x) * 2^shift is `power` * (1 + `excess`).
@@ -99,7 +100,7 @@ INLINE Exponential split_exponential(V(float) x, V(float) shift)
 }
 
 // The shift keeps the power normal at both ends.
-FUNCTION V(float) fitted_exp(V(float) x)
+FUNCTION V(float) wide_exp(V(float) x)
 {
     const V(float) limited = at_least(-110.0f, 89.0f < x ? ALL(89.0f) : x);
     const Exponential e = split_exponential(limited, x < 0.0f ? ALL(32.0f) : -2.0f);
@@ -107,20 +108,20 @@ FUNCTION V(float) fitted_exp(V(float) x)
 }
 
 // Up to x = 0.
-FUNCTION V(float) fitted_expm1(V(float) x)
+FUNCTION V(float) wide_expm1(V(float) x)
 {
     const Exponential e = split_exponential(at_least(-20.0f, x), 0.0f);
     return e.power * e.excess + (e.power - 1.0f);
 }
 
-FUNCTION V(float) fitted_tanh(V(float) x)
+FUNCTION V(float) wide_tanh(V(float) x)
 {
-    const V(float) excess = fitted_expm1(-2.0f * magnitude(x));
+    const V(float) excess = wide_expm1(-2.0f * magnitude(x));
     return signed_as(x, magnitude(excess) / (excess + 2.0f));
 }
 
 // x is a power of two times 1 + f, which lies within a factor of the root of 2 from 1.
-FUNCTION V(float) fitted_log(V(float) x)
+FUNCTION V(float) wide_log(V(float) x)
 {
     const float fit[] = {-0.076221086f, 0.1290469f,   -0.13242976f, 0.1418178f,  -0.16609077f,
                          0.20001976f,   -0.25001583f, 0.33333325f,  -0.49999988f};
@@ -133,10 +134,10 @@ FUNCTION V(float) fitted_log(V(float) x)
 }
 
 // From x = 0 to 1. The second term makes up for the rounding of the sum.
-FUNCTION V(float) fitted_log1p(V(float) x)
+FUNCTION V(float) wide_log1p(V(float) x)
 {
     const V(float) sum = 1.0f + x;
-    return fitted_log(sum) + (x - (sum - 1.0f)) / sum;
+    return wide_log(sum) + (x - (sum - 1.0f)) / sum;
 }
 
 // The logarithm to base 2 of the normal distribution's tail beyond `a`, from 0 on. The fit is weighted by the tail,
@@ -148,9 +149,23 @@ INLINE V(float) log2_of_tail(V(float) a)
     return POLYNOMIAL(a, fit);
 }
 
-FUNCTION V(float) fitted_erf(V(float) x)
+FUNCTION V(float) wide_erf(V(float) x)
 {
     const float fit[] = {4.158812e-3f, -0.026360232f, 0.11273735f, -0.3761193f, 1.1283791f};
-    const V(float) size = magnitude(x), tail = fitted_exp2(log2_of_tail(size * M_SQRT2_F));
+    const V(float) size = magnitude(x), tail = wide_exp2(log2_of_tail(size * M_SQRT2_F));
     return signed_as(x, size < 0.75f ? size * POLYNOMIAL(x * x, fit) : 1.0f - 2.0f * tail);
+}
+
+// The compiler joins the lanes' roots into wide instructions, which it does not for calls on four lanes.
+FUNCTION V(float) wide_sqrt(V(float) x)
+{
+    LANES_OF(float) root = {x};
+    UNROLL for (int lane = 0; lane < LANES; ++lane)
+        root.lane[lane] = sqrt(root.lane[lane]);
+    return root.all;
+}
+
+INLINE V(float) wide_rsqrt(V(float) x)
+{
+    return 1.0f / wide_sqrt(x);
 }

@@ -31,7 +31,7 @@ typedef struct {
 } Params;
 
 #if SWEEPS
-#define ELEMENTARY(f, x) fitted_##f(x)
+#define ELEMENTARY(f, x) wide_##f(x)
 #else
 #define ELEMENTARY CALL
 #endif
@@ -104,7 +104,7 @@ FUNCTION V(float) unary(constant Params *p, V(float) x)
     case MISH: {
 #if SWEEPS
         // The gate is (s - 1) / (s + 1) for s = (1 + exp(x))^2. It is 1 from x = 20 on.
-        const V(float) power = fitted_exp(20.0f < x ? ALL(20.0f) : x), excess = power * (power + 2.0f);
+        const V(float) power = wide_exp(20.0f < x ? ALL(20.0f) : x), excess = power * (power + 2.0f);
         return x * (excess / (excess + 2.0f));
 #else
         const V(float) soft = softplus(x);
@@ -120,9 +120,9 @@ FUNCTION V(float) unary(constant Params *p, V(float) x)
     case LOG:
         return ELEMENTARY(log, x);
     case SQRT:
-        return CALL(sqrt, x);
+        return ELEMENTARY(sqrt, x);
     case RSQRT:
-        return CALL(rsqrt, x);
+        return ELEMENTARY(rsqrt, x);
     case ERF:
         return ELEMENTARY(erf, x);
     default:

@@ -11,6 +11,7 @@ from clvet.compute.ops.planning.sweep import (
     along_rows,
     broadcast_strides,
     by_memory,
+    kept_vectors,
     split_run,
     sweep_launch,
 )
@@ -19,6 +20,9 @@ from clvet.compute.tensor_info import TensorInfo
 from clvet.compute.tuning import Setting, Tuning
 
 Tensors = Mapping[str, TensorInfo | None]
+
+_MOST_KEPT = 256
+"""Vectors of channels."""
 
 
 class _Moments(Kernel[Problem]):
@@ -60,9 +64,8 @@ def batch_launch(problem: Problem, setting: Setting, tensors: Tensors) -> Launch
     rows, along = split_run(filter(None, tensors.values()), x.shape, by_memory(dst, range(len(x.shape))))
     axes = Axes(rows, (), along)
     params = axes.views(tensors.values(), x.shape), float(problem.info.eps)
-    return sweep_launch(
-        _BATCH, problem, setting, tensors, params, along_rows(setting, x, axes, dst, passes=False)
-    )
+    sweep, kept = along_rows(setting, x, axes, dst, passes=False), kept_vectors(setting, 4, _MOST_KEPT)
+    return sweep_launch(_BATCH, problem, setting, tensors, params, sweep, KEPT=kept)
 
 
 def _grouped(tensor: TensorInfo, shape: tuple[int, ...], groups: int) -> TensorInfo:

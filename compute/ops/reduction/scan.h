@@ -9,7 +9,7 @@ INLINE float join(int kind, float a, float b)
 
 INLINE V(float) join_lanes(int kind, V(float) a, V(float) b)
 {
-    return kind == SUM ? a + b : kind == PROD ? a * b : a > b || a != a ? a : b;
+    return kind == SUM ? a + b : kind == PROD ? a * b : a != a ? a : a > b ? a : b;
 }
 
 INLINE index_t scan_stride(constant Params *p, constant Tensor *t)

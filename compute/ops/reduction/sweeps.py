@@ -21,6 +21,7 @@ from clvet.compute.ops.reduction.params import kept_axes, line_axes, line_params
 from clvet.compute.problem import Problem
 from clvet.compute.tuning import Setting
 
+_BUFFERS = ("x", "dst")
 _PLACES = ReduceKind.ARGMAX, ReduceKind.ARGMIN
 _TWO_PASSES = *_PLACES, ReduceKind.LOGSUMEXP, ReduceKind.VARIANCE
 _SHORTEST_PIECE = 128
@@ -66,15 +67,20 @@ def reduce_columns(problem: Problem, setting: Setting) -> list[Launch]:
 
 def scan_rows(problem: Problem, setting: Setting) -> list[Launch]:
     axes = Axes(kept_axes(problem), (), line_axes(problem))
-    sweep = along_rows(setting, problem.src, axes, problem.dst, passes=False, whole=True)
-    return _scan(_SCAN_ROWS, problem, setting, line_params(problem, axes.rows, (), run=axes.along), sweep)
+    # A reversed scan prefetches the next line, as several passes do.
+    sweep = along_rows(setting, problem.src, axes, problem.dst, passes=problem.info.reverse, whole=True)
+    params = line_params(problem, axes.rows, (), run=axes.along)
+    return [sweep_launch(_SCAN_ROWS, problem, setting, _BUFFERS, params, sweep)]
 
 
 def scan_columns(problem: Problem, setting: Setting) -> list[Launch]:
     x, dst = problem.src, problem.dst
     outer, inner = split_run((x, dst), x.shape, by_memory(x, kept_axes(problem)))
     sweep, kept = across_runs(setting, x, Axes(outer, line_axes(problem), inner), dst, lane_bytes=4)
-    return _scan(_SCAN_COLUMNS, problem, setting, line_params(problem, outer, inner), sweep, KEPT=kept)
+    if problem.info.reverse:
+        sweep = sweep._replace(ahead=-sweep.ahead)
+    params = line_params(problem, outer, inner)
+    return [sweep_launch(_SCAN_COLUMNS, problem, setting, _BUFFERS, params, sweep, KEPT=kept)]
 
 
 def _reduce(
@@ -89,21 +95,8 @@ def _reduce(
     """If a line has several `pieces`, a second launch joins them."""
     defines |= {"GROUP": 1, "DEPTH": 1}
     spaces = workspaces(problem, pieces) if pieces > 1 else (None, None)
-    first = sweep_launch(program, problem, setting, ("x", "dst", *spaces), params, sweep, **defines)
+    first = sweep_launch(program, problem, setting, (*_BUFFERS, *spaces), params, sweep, **defines)
     if pieces == 1:
         return [first]
     defines |= {"entry": "reduce_pieces", "items": problem.dst.size}
     return [first, sweep_launch(program, problem, setting, ("dst", *spaces), params, sweep, **defines)]
-
-
-def _scan(
-    program: _Program,
-    problem: Problem,
-    setting: Setting,
-    params: tuple[Any, ...],
-    sweep: Sweep,
-    **defines: Any,
-) -> list[Launch]:
-    if problem.info.reverse:
-        sweep = sweep._replace(ahead=-sweep.ahead)
-    return [sweep_launch(program, problem, setting, ("x", "dst"), params, sweep, **defines)]

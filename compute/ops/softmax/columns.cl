@@ -35,7 +35,7 @@ kernel void softmax_columns(Source x, Target dst, constant Params *given)
         }
         // From here on, `sum` holds its logarithm or its reciprocal.
         EACH_VECTOR(i, job)
-            sum[slot_of(&job, i)] = p->logarithm ? fitted_log(sum[slot_of(&job, i)]) : 1.0f / sum[slot_of(&job, i)];
+            sum[slot_of(&job, i)] = p->logarithm ? wide_log(sum[slot_of(&job, i)]) : 1.0f / sum[slot_of(&job, i)];
         EACH_RUN(run, s) {
             const index_t from = at2(&p->x, job.row, run), to = at2(&p->dst, job.row, run);
             EACH_VECTOR(i, job) {

@@ -13,7 +13,7 @@ INLINE void write(Source x, Target dst, constant Params *p, const Job *job, Expo
     constant Sweep *s = &p->sweep;
     const index_t from = at1(&p->x, job->row), to = at1(&p->dst, job->row);
     const float scale = 1.0f / all.y;
-    const V(float) log_sum = fitted_log(all.y);
+    const V(float) log_sum = wide_log(all.y);
     EACH_VECTOR(i, *job) {
         fetch_ahead(x, &p->x, s, job, from, i, p->launch == WHOLE ? SECOND_HALF : BOTH_HALVES);
         if (kept) {
