@@ -12,6 +12,7 @@
 
 // A work item takes a `bunch` of rows, and one of the `pieces` of each run. A piece has `span` elements, in whole
 // vectors, but the last has the rest, which is a vector at least. Elements that lie so far `ahead` are prefetched.
+// passes.h takes rows a `batch` at a time. If it `streams`, aligned vectors are stored past the caches.
 typedef struct {
     index_t rows, runs, width, bunch, batch, pieces, span, ahead, streams;
 } Sweep;

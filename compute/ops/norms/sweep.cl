@@ -29,6 +29,7 @@ kernel void norm_sweep(Source x, Source weight, Source bias, Target dst, global 
 {
     READ_PARAMS(p);
     constant Sweep *s = &p->sweep;
+    const int fetches = p->launch == WHOLE ? FIRST_HALF : BOTH_HALVES;
     Job job = own_job(s);
     const float count = s->runs * (job.end - job.begin);
     EACH_BATCH(first, s, job) {
@@ -38,7 +39,7 @@ kernel void norm_sweep(Source x, Source weight, Source bias, Target dst, global 
             EACH_OF_BATCH(n, first, s, job)
                 mean[n] = p->centred ? pass_over(terms, x, &p->t.x, s, &job, 0) / count : 0.0f;
             EACH_OF_BATCH(n, first, s, job) {
-                const Pass distances = {SQUARES, p->launch == WHOLE ? FIRST_HALF : BOTH_HALVES, p->centred ? mean[n] : 0.0f};
+                const Pass distances = {SQUARES, fetches, p->centred ? mean[n] : 0.0f};
                 squares[n] = pass_over(distances, x, &p->t.x, s, &job, 0);
             }
         }

@@ -10,7 +10,9 @@ typedef struct {
 
 INLINE Origins origins_of(constant Tensors *t, index_t row, index_t run)
 {
-    const Origins at = {at2(&t->x, row, run), at2(&t->weight, row, run), at2(&t->bias, row, run), at2(&t->dst, row, run)};
+    const Origins at = {
+        at2(&t->x, row, run), at2(&t->weight, row, run), at2(&t->bias, row, run), at2(&t->dst, row, run),
+    };
     return at;
 }
 

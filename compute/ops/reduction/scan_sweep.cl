@@ -30,7 +30,8 @@ kernel void scan_sweep(Source x, Target dst, constant Params *given)
             const index_t i = p->reverse ? (s->width - 1) / LANES * LANES - done : done;
             const index_t count = lanes_from(s->width, i);
             fetch_ahead(x, &p->x, s, &job, from, i, BOTH_HALVES);
-            V(float) running = first_lanes(count, load_terms(x, p, from + i * x_stride, x_stride, count), identity(p->kind));
+            const V(float) terms = load_terms(x, p, from + i * x_stride, x_stride, count);
+            V(float) running = first_lanes(count, terms, identity(p->kind));
             UNROLL_ALWAYS for (int places = 1; places < LANES; places *= 2)
                 running = turn >= places ? join_lanes(p->kind, rotated(p, running, places), running) : running;
             V(float) result = join_lanes(p->kind, carry, running);

@@ -32,6 +32,7 @@ kernel void softmax_sweep(Source x, Target dst, global Exponentials *parts, cons
     constant Sweep *s = &p->sweep;
     const index_t vectors = ceil_div(s->width, LANES);
     const bool keeps = p->launch == WHOLE && !p->logarithm && s->batch * vectors <= KEPT;
+    const int fetches = p->launch == WHOLE ? FIRST_HALF : BOTH_HALVES;
     Job job = own_job(s);
     EACH_BATCH(first, s, job) {
         float most[MOST_BATCH], sum[MOST_BATCH];
@@ -41,7 +42,7 @@ kernel void softmax_sweep(Source x, Target dst, global Exponentials *parts, cons
             EACH_OF_BATCH(n, first, s, job)
                 most[n] = pass_over(largest, x, &p->x, s, &job, 0);
             EACH_OF_BATCH(n, first, s, job) {
-                const Pass exponentials = {EXPONENTIALS, p->launch == WHOLE ? FIRST_HALF : BOTH_HALVES, shift_for(most[n])};
+                const Pass exponentials = {EXPONENTIALS, fetches, shift_for(most[n])};
                 sum[n] = pass_over(exponentials, x, &p->x, s, &job, keeps ? kept + n * vectors : 0);
             }
         }
