@@ -82,13 +82,12 @@ class Tiled(ConvKernel):
             return launches
         (filters, pixels), integers = _matrix(problem), problem.src.dtype in BYTES
         if cut := panels.tiling(setting, problem.info.groups, pixels, filters, integers):
-            more: dict[str, Any] = {
-                "lanes": panels.LANES,
-                "first": (cut.down, cut.across),
-                "group": 1,
-                **cut.defines,
-            }
-            return [conv_launch(_Packed(), problem, setting, cut.tiles, **more)]
+            first, lanes = (cut.down, cut.across), panels.LANES
+            return [
+                conv_launch(
+                    _Packed(), problem, setting, cut.tiles, None, lanes, first, group=1, **cut.defines
+                )
+            ]
         tile = fitted_tile(setting, _local_bytes)
         tiles = problem.info.groups * ceil_div(filters, tile.m) * ceil_div(pixels, tile.n)
         options: dict[str, Any] = {"INTEGERS": integers, **tile.defines}

@@ -35,7 +35,10 @@ class Tiling(NamedTuple):
 def tiling(
     setting: Setting, matrices: int, m: int, n: int, integers: bool, along_n: bool = False
 ) -> Tiling | None:
-    """For so many results of `m` by `n`. None under another tuning, or with too little local memory."""
+    """For so many results of `m` by `n`. None under another tuning, or with too little local memory.
+
+    `along_n` says that the right factor is read in vectors of columns.
+    """
     sizes = (_WIDE, *_SIZES) if along_n and m <= _WIDE.m and n >= _WIDE.n else _SIZES
     size = next((size for size in sizes if size.local_bytes(integers) <= setting.device.local_bytes), None)
     if setting.tuning is not Tuning.CPU or size is None:
