@@ -118,16 +118,16 @@ def test_every_shipped_kernel_plans_within_the_devices_limit(most, build, tuning
     setting = Setting.of(Capabilities(max_group_size=most), build, tuning)
     planned = set()
     for function, infos in (
-        (Pooling, [PoolingInfo("avg", 3, stride=1), PoolingInfo("avg", (201, 203))]),
+        (Pooling, [PoolingInfo("avg", window, stride=1) for window in (3, 13, (201, 203))]),
         (Resample, [ResampleInfo("linear", 300), ResampleInfo("linear", 30, antialias=True)]),
     ):
         for info in infos:
             for channels, layout in (3, "nchw"), (3, "nhwc"), (32, "nhwc"):
                 src = TensorInfo((2, channels, 201, 203), "uint8", layout)
                 for kernel in (k for k in function.kernels if function.validate(src, info, kernel=k)):
-                    (launch,) = kernel.plan(function.describe(src, info), setting)
-                    assert launch.local_size[0] <= most
-                    assert launch.global_size[0] % launch.local_size[0] == 0
+                    for launch in kernel.plan(function.describe(src, info), setting):
+                        assert launch.local_size[0] <= most
+                        assert launch.global_size[0] % launch.local_size[0] == 0
                     planned.add(kernel)
     assert planned == {*Pooling.kernels, *Resample.kernels}
 

@@ -56,6 +56,17 @@ common = rows(
 common_shapes = make("shape", [(2, 5, 6, 9), (1, 8, 9, 16), (3, 7, 5, 12), (2, 35, 4, 5)])
 usual = common_shapes * common
 
+strided_pixels = rows(
+    [
+        {"window": 2, "stride": 2},
+        {"window": 3, "stride": 2, "padding": 1},
+        {"window": (2, 3), "stride": (1, 3), "padding": ((0, 1), (2, 1)), "rounding": "ceil"},
+        {"window": (1, 2), "stride": (2, 5), "dilation": (1, 3), "padding": (0, 2)},
+        {"window": (3, 4), "stride": (1, 2), "rounding": "ceil"},
+    ]
+)
+"""For images, whose rows are read as one run of elements."""
+
 whole = one(window="global")
 planes = make(
     "shape",
@@ -88,6 +99,16 @@ large_windows = rows(
 )
 long_sums = make("shape", [(2, 4, 64, 128), (1, 5, 90, 92), (1, 4, 16411)]) * whole
 """At and beyond 2^13 taps, where a float32 quotient no longer settles an 8-bit tie."""
+
+cut_windows = rows(
+    [
+        {"shape": (2, 7, 131, 127), "window": "global"},
+        {"shape": (1, 67, 79, 83), "window": "global", "row_padding": 3},
+        {"shape": (2, 3, 17, 31, 33), "window": "global"},
+        {"shape": (1, 5, 150, 140), "window": (131, 129), "stride": (25, 9), "padding": (4, 3)},
+    ]
+)
+"""So few and so large that work-groups share each, in pieces that do not divide it."""
 
 vast_windows = make("shape", [(2, 4, 3, 4), (1, 5, 6, 5)]) * rows(
     {"window": (2 * height + 1, 2 * width + 1), "padding": (height, width), "stride": 2}

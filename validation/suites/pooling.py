@@ -110,6 +110,19 @@ image_windows = (
     100,
     600,
 )
+@drawn(
+    PoolingFixture,
+    [
+        one(layout="nhwc")
+        * common.images
+        * windows.strided_pixels
+        * sources
+        * windows.kinds
+        * common.image_chains
+    ],
+    30,
+    300,
+)
 def test_images(run: Run) -> None:
     validate(run)
 

@@ -190,6 +190,63 @@ def test_tuned_images(run: Run) -> None:
     validate(run)
 
 
+two_channels = make("shape", [(2, 2, 5, 91), (1, 2, 4, 64)])
+long_images = make("shape", [(2, 3, 5, 87), (1, 3, 4, 128)]) + two_channels
+strided_images = windows.strided_pixels * common.fills * common.image_chains
+
+
+@drawn(
+    PoolingFixture,
+    [
+        INTERLEAVED * CPU * long_images * kind * strided_images
+        for kind in (typed(MAX, "float16"), typed(SUMS, "float32"))
+    ],
+    15,
+    80,
+)
+@drawn(
+    PoolingFixture,
+    [
+        INTERLEAVED * GPU * long_images * typed(MAX, "float16") * strided_images,
+        INTERLEAVED * CPU * make("shape", [(2, 3, 6, 4), (1, 2, 5, 7)]) * typed(MAX, "int8") * strided_images,
+        FIXED_DIVISOR * one(layout="nhwc") * tunings * long_images * typed(AVG, "qasymm8") * strided_images,
+    ],
+    0,
+    40,
+)
+def test_strided_images(run: Run) -> None:
+    validate(run)
+
+
+cut = REDUCE * windows.cut_windows * common.fills * operand_chains
+
+
+@drawn(
+    PoolingFixture,
+    [
+        cut
+        * make("layout", ["nchw", "nhwc"])
+        * typed(MAX, "float32")
+        * make("return_indices", [True, False]),
+        cut * CPU * one(layout="b_fs_yx_fsv16") * typed(SUMS, "float32"),
+    ],
+    3,
+    20,
+)
+@drawn(
+    PoolingFixture,
+    [
+        cut * tuning * one(layout="nhwc") * kind
+        for tuning in (CPU, GPU)
+        for kind in (typed(AVG, "qasymm8"), typed(SUMS, "float16"), typed(INDEXED, "float32"))
+    ],
+    0,
+    6,
+)
+def test_windows_in_pieces(run: Run) -> None:
+    validate(run)
+
+
 staged = [
     CHANNELS * staged_channels * typed(AVG, "qasymm8"),
     CHANNELS * staged_channels * typed(MAX, "float32"),
@@ -270,7 +327,7 @@ fixed_edges = layouts.every * tunings * types.every * windows.kinds * shapes.vec
 @suite(
     PoolingFixture,
     precommit=FIXED * fixed.precommit,
-    nightly=FIXED * (fixed.long_sweeps + fixed.nightly)
+    nightly=FIXED * (fixed.long_sweeps + fixed.nightly + fixed.tall_windows)
     + (FIXED * fixed_edges).sample(24)
     + (
         FIXED * tunings * networks.pooling * layouts.common * make("dtype", ["float32", "float16", "qasymm8"])

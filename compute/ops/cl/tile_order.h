@@ -5,6 +5,7 @@
 //   SWEEPS        1 to sweep; then an item is a whole work-group
 //   SLOTS         room for this many vectors of a sweep to carry something from row to row, or 0
 //   UNROLLS_TILE  1 to unroll the walk, so that a GPU has the loads of many rows in flight
+//   LONG_ROWS     1 if a sweep's run is too long to unroll
 #pragma once
 #include "layout.h"
 
@@ -15,7 +16,7 @@
 #endif
 
 // Unrolled along a row, each vector's masks are constants.
-#if ALONG_ROW
+#if ALONG_ROW && !LONG_ROWS
 #define UNROLL_RUN UNROLL
 #else
 #define UNROLL_RUN NO_UNROLL

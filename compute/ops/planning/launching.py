@@ -9,7 +9,7 @@ import numpy as np
 from clvet.compute.claims import Claims
 from clvet.compute.dtypes import DATA_TYPES, DType
 from clvet.compute.kernel import Kernel
-from clvet.compute.launch import Buffer, Launch
+from clvet.compute.launch import Argument, Launch
 from clvet.compute.layouts import BLOCKED_LAYOUTS, Layout
 from clvet.compute.ops.planning.chain import Chain
 from clvet.compute.ops.planning.shape import PORTABLE_LANES, Shape, group_size, takes_channel_vectors
@@ -64,7 +64,7 @@ def launch(
     *,
     shape: Shape,
     defines: Mapping[str, object],
-    buffers: Sequence[Buffer],
+    buffers: Sequence[Argument],
     params: tuple[Any, ...],
     chain: Chain,
     reach: int,

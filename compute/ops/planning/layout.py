@@ -85,6 +85,17 @@ class Grid(NamedTuple):
         items = self.items // (vectors * self.columns) * outer * columns
         return self._replace(inner=1, columns=columns, outer=outer, items=items, run=run, bunch=bunch)
 
+    def narrowed(self, most: int) -> "Grid":
+        """The same items, with at `most` so many vectors of a pixel before those of the next."""
+        vectors, inner = self.inner * self.outer, even_part(self.inner, most)
+        outer = ceil_div(vectors, inner)
+        return self._replace(inner=inner, outer=outer, items=self.items // vectors * inner * outer)
+
+    def in_runs(self, run: int) -> "Grid":
+        """Items of so many neighbouring pixels."""
+        columns = ceil_div(self.width, run)
+        return self._replace(run=run, columns=columns, items=self.items // self.columns * columns)
+
     def tiled(self, tile: int) -> "Grid":
         tiles = ceil_div(self.height, tile)
         return self._replace(tile=tile, tiles=tiles, items=self.items // self.tiles * tiles)

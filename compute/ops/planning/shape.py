@@ -18,6 +18,8 @@ from clvet.compute.tuning import Build, Setting, Tuning
 PORTABLE_LANES, MOST_LANES = 4, 16
 SECTOR = 32
 """A GPU is fastest if neighbouring work items read and write at most so many bytes apart."""
+LINE = 128
+"""The bytes in a GPU's cache line."""
 
 
 class Profile(NamedTuple):
@@ -47,6 +49,8 @@ class Shape(NamedTuple):
     """Work items in a group, if not the tuning's usual number."""
     partition: int = 1
     """Work items that share one of the grid's items."""
+    pieces: int = 1
+    """Partitions, in different groups, that share one."""
     chunk: int = 0
     """Elements in each load of a row's span, if the lanes share one."""
     sweeps: bool = False
@@ -58,7 +62,7 @@ class Shape(NamedTuple):
     def count_groups(self, group: int) -> int:
         if self.stage:
             return ceil_div(self.grid.items, self.staging.band) * self.staging.groups
-        return ceil_div(self.grid.items, group // self.partition)
+        return ceil_div(self.grid.items, group // self.partition) * self.pieces
 
 
 def is_fixed_for_gpu(setting: Setting) -> bool:

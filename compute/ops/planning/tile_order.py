@@ -17,7 +17,7 @@ _TINY = 2**12
 # Tiles shrink until there are as many work items.
 _BUSY_GPU = 2**17
 
-_UNROLLED_RUN = 16
+UNROLLED_RUN = 16
 _LONGEST_SWEEP = 2**12
 _SWEPT_ROWS = 64
 # A generic build's sweeps are short, so that small cases have several in a row.
@@ -50,12 +50,15 @@ def down_rows(shape: Shape, problem: Problem, setting: Setting, rows: int, perio
     )
 
 
-def swept(shape: Shape, setting: Setting, carried: int, period: int = 1) -> Shape:
-    """Items that sweep. Each vector carries so many bytes from row to row."""
+def swept(shape: Shape, setting: Setting, carried: int, period: int = 1, *, long_rows: bool = False) -> Shape:
+    """Items that sweep. Each vector carries so many bytes from row to row.
+
+    A run along a row is short enough to unroll, unless the kernel is built for `long_rows`.
+    """
     generic = setting.build is Build.GENERIC
     slots = max(1, local_bytes(setting) // carried) if carried else _LONGEST_SWEEP
-    if shape.along_row:
-        slots = min(slots, _UNROLLED_RUN)
+    if shape.along_row and not long_rows:
+        slots = min(slots, UNROLLED_RUN)
     grid = shape.grid.swept(_GENERIC_SLOTS if generic else slots)
     # Each tile starts its carried rows anew, which is worth a less even share of the cores.
     grid = grid.tiled(_tile(shape.grid, _SWEPT_ROWS, grid.items // (32 if carried else 512), period))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from clvet.compute.kernel import Kernel, Numerics
-from clvet.compute.launch import DST, INDICES, SRC, Launch
+from clvet.compute.launch import DST, INDICES, SRC, Launch, Workspace
 from clvet.compute.ops.planning.launching import launch
 from clvet.compute.ops.planning.shape import Shape
 from clvet.compute.ops.pooling import rules
@@ -25,6 +25,7 @@ class PoolingKernel(Kernel[PoolingProblem]):
         setting: Setting,
         shape: Shape,
         defines: Mapping[str, object],
+        *workspace: Workspace | None,
         **fields: int,
     ) -> Sequence[Launch]:
         params, chain = plan_params(problem, shape)
@@ -36,7 +37,7 @@ class PoolingKernel(Kernel[PoolingProblem]):
                 setting,
                 shape=shape,
                 defines={**common_defines(problem), **defines},
-                buffers=(SRC, DST, INDICES),
+                buffers=(*workspace, SRC, DST, INDICES),
                 params=params,
                 chain=chain,
                 reach=reach(problem),

@@ -47,11 +47,6 @@ class WindowAxis(NamedTuple):
         dropped = self.rounding is Rounding.CEIL and last * self.stride >= self.size + self.begin
         return last if dropped else last + 1
 
-    def interleaved(self, channels: int) -> "WindowAxis":
-        """The axis over the elements of a row whose pixels have so many channels. Needs a stride of 1."""
-        size, begin, end, dilation = (n * channels for n in (self.size, self.begin, self.end, self.dilation))
-        return self._replace(size=size, begin=begin, end=end, dilation=dilation)
-
     def counted(self, padding: bool) -> tuple[int, int]:
         """The positions that a divisor counts, as a half-open range."""
         if not padding:

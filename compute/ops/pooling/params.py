@@ -40,6 +40,9 @@ class Params(NamedTuple):
     kept: int = 0
     partition: int = 1
     across_outputs: bool = False
+    pieces: int = 1
+    to_join: int = 0
+    flat: bool = False
 
 
 def plan_params(problem: PoolingProblem, shape: Shape) -> tuple[Params, Chain]:
@@ -51,7 +54,7 @@ def plan_params(problem: PoolingProblem, shape: Shape) -> tuple[Params, Chain]:
     z, y, x = problem.zyx
     params = Params(
         src=View.of(problem.src, shape.grid.pixel),
-        zyx=tuple(_axis(axis, counts_padding) for axis in (z, y, x.interleaved(shape.grid.pixel))),
+        zyx=(_axis(z, counts_padding), _axis(y, counts_padding), _axis(x, counts_padding, shape.grid.pixel)),
         grid=shape.grid,
         result=result,
         squares=info.kind is PoolKind.L2,
@@ -64,6 +67,7 @@ def plan_params(problem: PoolingProblem, shape: Shape) -> tuple[Params, Chain]:
         indexed=info.return_indices,
         aligned=shape.src_aligned,
         partition=shape.partition,
+        pieces=shape.pieces,
     )
     return params, chain
 
@@ -93,17 +97,13 @@ def reach(problem: PoolingProblem) -> int:
     return max(problem.taps, sum(end * stride for end, stride in zip(ends, strides, strict=True)))
 
 
-def _axis(axis: WindowAxis, counts_padding: bool) -> tuple[int, ...]:
+def _axis(axis: WindowAxis, counts_padding: bool, pixel: int = 1) -> tuple[int, ...]:
+    """Positions count elements, of which each `pixel` has so many."""
     padded = tap_range(axis)[0] < axis.window
-    return (
-        axis.size,
-        axis.window,
-        axis.stride,
-        axis.begin,
-        axis.dilation,
-        *axis.counted(counts_padding),
-        padded,
+    size, begin, dilation, low, high = (
+        n * pixel for n in (axis.size, axis.begin, axis.dilation, *axis.counted(counts_padding))
     )
+    return size, axis.window, axis.stride, begin, dilation, low, high, padded
 
 
 def _neutral_maximum(problem: PoolingProblem) -> int:

@@ -73,6 +73,13 @@ class PoolingProblem(Problem):
         return math.prod(tap_range(axis)[1] for axis in self.axes)
 
     @property
+    def shared_rows(self) -> int:
+        """The input rows that each window shares with the one below it, where their results can be reused."""
+        y = self.zyx[1]
+        reuses = y.dilation == 1 and not self.sums_narrow and y.outputs > 1
+        return max(y.window - y.stride, 0) if reuses else 0
+
+    @property
     def has_empty_window(self) -> bool:
         return any(tap_range(axis)[0] == 0 for axis in self.axes)
 

@@ -1,9 +1,9 @@
 """The rules of the shipped pooling kernels, beyond those of the operator."""
 
 from clvet.compute.destination import MAX_EXTENT
+from clvet.compute.integers import ceil_div
 from clvet.compute.ops.planning.layout import has_whole_rows, row_pixel
 from clvet.compute.ops.planning.shape import PORTABLE_LANES
-from clvet.compute.ops.pooling.geometry import WindowAxis
 from clvet.compute.ops.pooling.info import PoolKind, Rounding
 from clvet.compute.ops.pooling.problem import PoolingProblem
 from clvet.compute.rules import Rule
@@ -13,6 +13,8 @@ PoolingRule = Rule[PoolingProblem]
 MAX_SPAN = 64
 """Elements of a row that one work item of the rows kernel holds."""
 MAX_FIXED_DIVISOR = 2**22
+# shifted_taps.h has a branch for each.
+_STRIDED_CHANNELS = 3
 
 SHIPPED: tuple[PoolingRule, ...] = (
     Rule(
@@ -56,14 +58,16 @@ FIXED_DIVISOR: tuple[PoolingRule, ...] = (
 )
 
 
-def row_axis(problem: PoolingProblem) -> WindowAxis:
-    """The last axis, over the elements of a row."""
-    return problem.axes[-1].interleaved(row_pixel(problem.src))
+def row_span(problem: PoolingProblem, lanes: int) -> int:
+    """The most elements of a row that the windows of so many neighbouring `lanes` span."""
+    x, pixel = problem.axes[-1], row_pixel(problem.src)
+    skipped = ceil_div(lanes - 1, pixel) * (x.stride - 1)
+    return lanes + (skipped + x.span - 1) * pixel
 
 
 ROW_SPAN: PoolingRule = Rule(
     "row-span",
-    lambda p: (PORTABLE_LANES - 1) * p.axes[-1].stride + row_axis(p).span > MAX_SPAN,
+    lambda p: row_span(p, PORTABLE_LANES) > MAX_SPAN,
     f"{PORTABLE_LANES} neighbouring windows must span at most {MAX_SPAN} elements; use another kernel",
 )
 
@@ -75,12 +79,12 @@ INTERLEAVED: tuple[PoolingRule, ...] = (
     ),
     Rule(
         "interleaved-stride",
-        lambda p: p.axes[-1].stride > 1,
-        "needs a stride of 1 along the row; use another kernel",
+        lambda p: p.axes[-1].stride > 1 and row_pixel(p.src) > _STRIDED_CHANNELS,
+        f"needs a stride of 1 along the row, or {_STRIDED_CHANNELS} channels at most; use another kernel",
     ),
     Rule(
         "interleaved-row-length",
-        lambda p: (x := row_axis(p)).size + x.begin + x.end > MAX_EXTENT,
+        lambda p: ((x := p.axes[-1]).size + x.begin + x.end) * row_pixel(p.src) > MAX_EXTENT,
         "takes padded rows of at most 2^30 elements; use another kernel",
     ),
 )

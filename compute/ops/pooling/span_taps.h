@@ -23,8 +23,8 @@ FUNCTION index_t span_lead(const Params *p)
 FUNCTION void open_row(Row *row, const Params *p, global const SRC *src, const Place *at, index_t offset,
                        bool on_data)
 {
-    const index_t first = tap_position(&p->x, at->x, 0) - span_lead(p);
-    const index_t length = span_lead(p) + (LANES - 1) * p->x.stride + (p->x.window - 1) * p->x.dilation + 1;
+    const index_t first = first_lane_position(p, at, 0) - span_lead(p);
+    const index_t length = span_lead(p) + lane_distance(p, at, LANES - 1) + (p->x.window - 1) * p->x.dilation + 1;
     if (p->aligned) {
         UNROLL for (index_t i = 0; i * CHUNK < length; ++i) {
             chunk_t chunk = AS(WORDS(SRC_SIZE, CHUNK), (PASTE(VECTOR_, CHUNK)(SRC))(SRC)p->neutral);
@@ -42,6 +42,6 @@ FUNCTION lanes_t row_tap(const Row *row, const Params *p, global const SRC *src,
 {
     SRC lanes[LANES];
     UNROLL for (int lane = 0; lane < LANES; ++lane)
-        lanes[lane] = row->elements[span_lead(p) + lane * p->x.stride + k * p->x.dilation];
+        lanes[lane] = row->elements[span_lead(p) + lane_distance(p, at, lane) + k * p->x.dilation];
     return LOAD(private, LANES, SRC, lanes);
 }

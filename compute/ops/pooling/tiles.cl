@@ -1,60 +1,53 @@
 // A work item takes a tile of output rows, in vectors of channels or of columns.
 // Where windows overlap, it keeps each input row's result for the next output.
-// A tap in padding reads as the neutral element, so the loops have fixed lengths.
 //
-// Build options: those of accumulate.h, sum.h and the headers in ../cl, and
-//   KEPT  room for this many rows' results
-// and one of the four names below, for how a row's taps are loaded.
+// Build options: those of join_row.h, and
+//   KEPT     room for this many rows' results
+//   RUNNING  1 to keep running results of the rows; for tall windows at a stride of 1
 #include "../cl/tile_order.h"
-#include "accumulate.h"
+#include "join_row.h"
 #if STAGE
 #include "../cl/stage.h"
-#endif
-
-// Each gives Row, open_row() and row_tap().
-#if defined(CHANNEL_TAPS)
-#include "channel_taps.h"
-#elif defined(SPAN_TAPS)
-#include "span_taps.h"
-#elif defined(SHIFTED_TAPS)
-#include "shifted_taps.h"
-#elif defined(PTX_TAPS)
-#include "ptx_taps.h"
 #endif
 #if SELECTS
 #include "first_maximum.h"
 #endif
 
-// The taps of input row y, through the window's depth, joined to `acc` if `continues`.
-FUNCTION acc_t join_row(const Params *p, global const SRC *src, const Place *at, index_t y, acc_t acc,
-                        bool continues)
-{
-    UNROLL for (index_t i = 0; i < p->z.window; ++i) {
-        const index_t z = tap_position(&p->z, at->z, i);
-        const bool on_data = on_axis(&p->z, z) && on_axis(&p->y, y);
-        Row row;
-        open_row(&row, p, src, at, offset_of(&p->src, at->n, at->c, z, y, 0), on_data);
-        UNROLL for (index_t k = 0; k < p->x.window; ++k) {
-            const acc_t tap = widen(p, row_tap(&row, p, src, at, k));
-            acc = continues ? combine(p, acc, tap) : tap;
-            continues = true;
-        }
-    }
-    return acc;
-}
-
 typedef struct {
     acc_t rows[KEPT];
 } Kept;
 
+#if RUNNING
+#define UNROLL_KEPT UNROLL_TILE
+#else
+#define UNROLL_KEPT UNROLL
+#endif
+
 FUNCTION void keep_first_rows(const Params *p, global const SRC *src, const Place *at, CARRIED Kept *kept)
 {
     const acc_t unused = widen(p, neutral_lanes(p));
-    UNROLL for (index_t j = 0; j < p->kept; ++j)
+    UNROLL_KEPT for (index_t j = 0; j < p->kept; ++j)
         kept->rows[j] = join_row(p, src, at, tap_position(&p->y, at->y, j), unused, false);
 }
 
-FUNCTION acc_t join_window(const Params *p, global const SRC *src, const Place *at, CARRIED Kept *kept)
+#if RUNNING
+// Van Herk's method, which takes three steps an output however tall the window is. Rows come in blocks of `kept`,
+// so a window is the end of one block and the start of the next. Each row of a full block is joined with those
+// below it, and then gives way to a row of the next block. The last slot has all of that block's rows so far.
+FUNCTION acc_t join_window(const Params *p, global const SRC *src, const Place *at, CARRIED Kept *kept, index_t t)
+{
+    const index_t top = (uindex_t)t % p->kept;
+    if (top == 0)
+        UNROLL for (index_t j = p->kept - 2; j >= 0; --j)
+            kept->rows[j] = combine(p, kept->rows[j], kept->rows[j + 1]);
+    const acc_t row = join_row(p, src, at, tap_position(&p->y, at->y, p->kept), widen(p, neutral_lanes(p)), false);
+    kept->rows[p->kept] = top == 0 ? row : combine(p, kept->rows[p->kept], row);
+    const acc_t acc = combine(p, kept->rows[top], kept->rows[p->kept]);
+    kept->rows[top] = row;
+    return acc;
+}
+#else
+FUNCTION acc_t join_window(const Params *p, global const SRC *src, const Place *at, CARRIED Kept *kept, index_t t)
 {
     acc_t acc = widen(p, neutral_lanes(p));
     UNROLL for (index_t j = 0; j < p->y.window; ++j) {
@@ -68,6 +61,7 @@ FUNCTION acc_t join_window(const Params *p, global const SRC *src, const Place *
     }
     return acc;
 }
+#endif
 
 // Whether row t of every tile is clear of padding. In an unrolled walk, a mean's divisor is then a constant.
 FUNCTION bool never_padded(const Params *p, index_t t)
@@ -92,7 +86,7 @@ static __attribute__((always_inline)) void visit_tile(const Params *p, global co
         Params row = *p;
         row.y.padded &= SWEEPS || SELECTS || !never_padded(p, t);
         FOR_COLUMNS(grid, first) FOR_VECTORS(grid, first, &at) {
-            const acc_t acc = join_window(&row, src, &at, kept + SLOT);
+            const acc_t acc = join_window(&row, src, &at, kept + SLOT, t);
             finish_window(&row, out, &at, outcome(p, acc, taps), counted_columns(p, &at));
 #if SELECTS
             if (p->indexed)

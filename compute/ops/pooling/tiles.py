@@ -11,19 +11,23 @@ from clvet.compute.layouts import Layout
 from clvet.compute.ops.planning import shape as shapes
 from clvet.compute.ops.planning import tile_order
 from clvet.compute.ops.planning.launching import CHANNEL_LAYOUTS, CHANNEL_VECTORS, fused_claims, uses_ptx
-from clvet.compute.ops.planning.layout import is_dense, row_alignment
+from clvet.compute.ops.planning.layout import is_dense, row_alignment, row_pixel
 from clvet.compute.ops.planning.shape import PORTABLE_LANES, Shape
 from clvet.compute.ops.pooling import rules
 from clvet.compute.ops.pooling.base import PoolingKernel
 from clvet.compute.ops.pooling.info import PoolKind
 from clvet.compute.ops.pooling.params import accumulator_size
 from clvet.compute.ops.pooling.problem import PoolingProblem
+from clvet.compute.ops.pooling.separable import Separable
 from clvet.compute.tuning import Build, Setting, Tuning
 
 # The rows whose results a generic and a fixed build can keep.
 _KEPT = {Build.GENERIC: 4, Build.FIXED: 12}
 _UNROLLED_TAPS = (_KEPT[Build.FIXED] + 1) ** 2
+# The rows that a fixed build keeps as running results instead, at a stride of 1.
+_RUNNING = range(5, 65)
 _PACKED_SUM_TAPS = 257
+_SEPARABLE = Separable()
 
 
 class Tiles(PoolingKernel):
@@ -47,23 +51,34 @@ class Tiles(PoolingKernel):
         **fields: int,
     ) -> Sequence[Launch]:
         fixed = setting.build is Build.FIXED
-        kept = _kept_rows(problem, setting)
-        room = kept if fixed else _KEPT[Build.GENERIC]
-        unrolls = fixed and problem.taps <= _UNROLLED_TAPS
+        running = fixed and takes_running_rows(problem)
+        if running and _SEPARABLE.takes(problem, setting, shape):
+            loads = {_taps(problem, setting, shape, True): 1, "PACKED": _packs(problem, setting, shape)}
+            return _SEPARABLE.in_passes(problem, setting, shape, {**loads, **more}, **fields)
+        kept = problem.shared_rows if running or problem.shared_rows <= _KEPT[setting.build] else 0
+        room = kept + running if fixed else _KEPT[Build.GENERIC]
+        small = fixed and problem.taps <= _UNROLLED_TAPS
+        # Running results leave one row of the window to unroll, unless all are read again for the indices.
+        one_row = running and not problem.info.return_indices
+        unrolls = small or (one_row and problem.taps // (kept + 1) <= _UNROLLED_TAPS)
         defines = {
             _taps(problem, setting, shape, unrolls): 1,
             "KEPT": max(room, 1),
+            "RUNNING": running,
+            "SKIPS_PIXELS": not fixed or (shape.along_row and _skips_pixels(problem)),
             "UNROLLS": unrolls,
-            "UNROLLS_TILE": unrolls and setting.tuning is Tuning.GPU,
+            "UNROLLS_TILE": small and setting.tuning is Tuning.GPU,
             "PACKED": _packs(problem, setting, shape),
             **more,
         }
         if shape.chunk:
-            x = rules.row_axis(problem)
-            length = (shape.lanes - 1) * x.stride + x.span if fixed else rules.MAX_SPAN
+            length = rules.row_span(problem, shape.lanes) if fixed else rules.MAX_SPAN
             defines |= {"CHUNK": shape.chunk, "SPAN_CHUNKS": ceil_div(length + shape.chunk - 1, shape.chunk)}
         if setting.tuning is Tuning.CPU:
-            shape = tile_order.swept(shape, setting, room * shape.lanes * accumulator_size(problem))
+            long_rows = fixed and shape.along_row and shape.grid.columns > tile_order.UNROLLED_RUN
+            defines["LONG_ROWS"] = long_rows
+            carried = room * shape.lanes * accumulator_size(problem)
+            shape = tile_order.swept(shape, setting, carried, long_rows=long_rows)
         elif kept < problem.zyx[1].stride:
             # Long walks scatter the reads, and pay only where rows are shared.
             shape = tile_order.down_rows(shape, problem, setting, 1)
@@ -129,12 +144,9 @@ class AvgFixedDivisor(Tiles):
         return self._in_tiles(problem, setting, shape, defines, multiplier=_as_int32(multiplier), shift=shift)
 
 
-def _kept_rows(problem: PoolingProblem, setting: Setting) -> int:
-    """The input rows that one output shares with the next, if their results can be kept."""
-    y = problem.zyx[1]
-    shared = y.window - y.stride
-    keeps = y.dilation == 1 and not problem.sums_narrow and y.outputs > 1
-    return shared if keeps and 0 < shared <= _KEPT[setting.build] else 0
+def takes_running_rows(problem: PoolingProblem) -> bool:
+    """Whether a fixed build keeps running results down the rows."""
+    return problem.zyx[1].stride == 1 and problem.shared_rows in _RUNNING
 
 
 def _most_lanes(problem: PoolingProblem, setting: Setting) -> int:
@@ -149,6 +161,11 @@ def _takes_row_vectors(problem: PoolingProblem) -> bool:
     return has_rows and not any(rule.broken(problem) for rule in needs)
 
 
+def _skips_pixels(problem: PoolingProblem) -> bool:
+    """Whether vectors along a row, and their lanes, would lie unevenly apart in the source."""
+    return row_pixel(problem.src) > 1 and problem.axes[-1].stride > 1
+
+
 def _over_channels(problem: PoolingProblem, setting: Setting) -> Shape:
     if (
         shapes.prefers_rows(problem, setting)
@@ -160,16 +177,20 @@ def _over_channels(problem: PoolingProblem, setting: Setting) -> Shape:
 
 
 def _over_columns(problem: PoolingProblem, setting: Setting) -> Shape:
-    x = rules.row_axis(problem)
+    x = problem.axes[-1]
     if setting.tuning is Tuning.CPU:
-        most = max(PORTABLE_LANES, floor_power_of_two(2 * x.outputs - 1))
+        most = max(PORTABLE_LANES, floor_power_of_two(2 * x.outputs * row_pixel(problem.src) - 1))
         return shapes.over_columns(problem, setting, most=most)
-    most = min(_most_lanes(problem, setting), floor_power_of_two((rules.MAX_SPAN - x.span) // x.stride + 1))
+    # A GPU cannot pick unevenly spaced lanes out of its registers.
+    most = 1 if setting.tuning is Tuning.GPU and _skips_pixels(problem) else _most_lanes(problem, setting)
+    while rules.row_span(problem, most) > rules.MAX_SPAN:
+        most //= 2
     if shapes.is_fixed_for_gpu(setting):
         most = min(most, floor_power_of_two(shapes.SECTOR // (x.stride * problem.src.dtype.size)))
     shape = shapes.over_columns(problem, setting, most=most)
     widest = shapes.widest_lanes(setting, problem.src.dtype.size)
-    chunk = math.gcd(widest, row_alignment(problem.src), shape.lanes * x.stride)
+    step = 1 if _skips_pixels(problem) else shape.lanes * x.stride
+    chunk = math.gcd(widest, row_alignment(problem.src), step)
     if setting.tuning is Tuning.PORTABLE:
         return shape._replace(chunk=widest, src_aligned=chunk == widest)
     return shape._replace(chunk=chunk, src_aligned=chunk > 1)
