@@ -8,7 +8,7 @@ import pytest
 from clvet import reference
 from clvet.compute import Device, Kernel, Problem, Tensor, TensorInfo
 from clvet.compute.ops import cl
-from clvet.compute.ops.planning.sweep import Axes, across_runs, along_rows
+from clvet.compute.ops.planning.sweep import SweptAxes, across_runs, along_rows
 from clvet.compute.ops.planning.tensors import strided_launch
 from clvet.compute.runtime.command import Command
 from clvet.compute.tuning import Capabilities, Setting
@@ -76,7 +76,7 @@ def test_an_elementary_function_is_within_the_limit_of_the_built_in_one(tmp_path
 def test_pieces_cover_a_run_and_fit_what_is_kept(device, build):
     rng, setting = np.random.default_rng(0), Setting.of(device, build, "cpu")
     for shape in (2 ** rng.uniform(0, (8, 4, 19), (200, 3))).astype(int).tolist():
-        x, axes, width = TensorInfo(shape), Axes([0], [1], [2]), shape[2]
+        x, axes, width = TensorInfo(shape), SweptAxes([0], [1], [2]), shape[2]
         across, kept = across_runs(setting, x, axes, x, 8)
         along = along_rows(setting, x, axes, x, passes=bool(rng.integers(2)))
         for sweep in (across, along):

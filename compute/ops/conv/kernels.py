@@ -16,6 +16,7 @@ from clvet.compute.ops.conv.params import conv_launch, is_channels_last
 from clvet.compute.ops.planning import panels
 from clvet.compute.ops.planning.products import Tile, fitted_tile
 from clvet.compute.ops.planning.tensors import strided_claims
+from clvet.compute.ops.planning.variant import Variant
 from clvet.compute.options import altered
 from clvet.compute.problem import Problem
 from clvet.compute.rules import Rule
@@ -27,6 +28,7 @@ RUN = 4
 DEPTHWISE_LANES = {Tuning.PORTABLE: 4, Tuning.CPU: 8, Tuning.GPU: 4}
 
 _UNBLOCKED = (Layout.NCHW, Layout.NHWC)
+_PACKED = Variant(__file__, "packed.cl", "conv_packed")
 
 
 def _claims(dtypes: Sequence[DType], layouts: Iterable[Layout], **more: Any) -> Claims:
@@ -63,10 +65,6 @@ class Plain(ConvKernel):
         return [conv_launch(self, problem, setting, math.prod(shape_with_lanes(problem.dst)))]
 
 
-class _Packed(Kernel[Problem]):
-    source, entry = "packed.cl", "conv_packed"
-
-
 class Tiled(ConvKernel):
     name, source, entry = "tiled", "tiled.cl", "conv_tiled"
     priority = 1
@@ -84,9 +82,7 @@ class Tiled(ConvKernel):
         if cut := panels.tiling(setting, problem.info.groups, pixels, filters, integers):
             first, lanes = (cut.down, cut.across), panels.LANES
             return [
-                conv_launch(
-                    _Packed(), problem, setting, cut.tiles, None, lanes, first, group=1, **cut.defines
-                )
+                conv_launch(_PACKED, problem, setting, cut.tiles, None, lanes, first, group=1, **cut.defines)
             ]
         tile = fitted_tile(setting, _local_bytes)
         tiles = problem.info.groups * ceil_div(filters, tile.m) * ceil_div(pixels, tile.n)

@@ -10,12 +10,21 @@ from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch
 from clvet.compute.ops.elementwise.info import BinaryKind, UnaryKind
 from clvet.compute.ops.planning.rowwise import is_refined, lanes_for, takes_ptx
-from clvet.compute.ops.planning.sweep import Axes, along_rows, broadcast_strides, split_run, sweep_launch
+from clvet.compute.ops.planning.sweep import (
+    SweptAxes,
+    along_rows,
+    broadcast_strides,
+    by_memory,
+    split_run,
+    sweep_launch,
+)
 from clvet.compute.ops.planning.tensors import strided_claims, strided_launch, view
+from clvet.compute.ops.planning.variant import Variant
 from clvet.compute.problem import Problem
 from clvet.compute.tuning import Setting, Tuning
 
 _CODES = {kind: code for kinds in (UnaryKind, BinaryKind) for code, kind in enumerate(kinds)}
+_SWEEP = Variant(__file__, "sweep.cl", "elementwise_sweep")
 
 
 class Piece(NamedTuple):
@@ -85,7 +94,7 @@ class Vectors(ElementwiseKernel):
 
     def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
         if setting.tuning is Tuning.CPU:
-            return _SWEEP.plan(problem, setting)
+            return [_sweep(problem, setting)]
         rows, piece = _rows(problem), PIECES[setting.tuning]
         width = math.prod(problem.dst.shape[axis] for axis in rows.inner)
         if is_refined(setting):
@@ -95,19 +104,13 @@ class Vectors(ElementwiseKernel):
         return self.launch(problem, setting, rows, piece)
 
 
-class _Sweep(Kernel[Problem]):
-    source, entry = "sweep.cl", "elementwise_sweep"
-
-    def plan(self, problem: Problem, setting: Setting) -> Sequence[Launch]:
-        dst, (outer, inner) = problem.dst, _rows(problem)
-        axes = Axes(outer, (), inner)
-        params = axes.views(problem.tensors.values(), dst.shape), _function(problem)
-        sweep = along_rows(setting, dst, axes, dst, passes=False)
-        binary = len(problem.inputs) == 2
-        return [sweep_launch(self, problem, setting, problem.tensors, params, sweep, BINARY=binary)]
-
-
-_SWEEP = _Sweep()
+def _sweep(problem: Problem, setting: Setting) -> Launch:
+    dst, (outer, inner) = problem.dst, _rows(problem)
+    axes = SweptAxes(outer, (), inner)
+    params = axes.views(problem.tensors.values(), dst.shape), _function(problem)
+    sweep = along_rows(setting, dst, axes, dst, passes=False)
+    binary = len(problem.inputs) == 2
+    return sweep_launch(_SWEEP, problem, setting, problem.tensors, params, sweep, BINARY=binary)
 
 
 def _function(problem: Problem) -> tuple[int, bool]:
@@ -117,7 +120,7 @@ def _function(problem: Problem) -> tuple[int, bool]:
 def _rows(problem: Problem) -> Rows:
     """The longest rows, in the order of the result's memory."""
     dst, tensors = problem.dst, problem.tensors.values()
-    axes = sorted(range(len(dst.shape)), key=lambda axis: -dst.strides[axis])
+    axes = by_memory(dst, range(len(dst.shape)))
     if any(tensor.layout.blocks for tensor in tensors):
         return Rows(axes, [])
     return Rows(*split_run(tensors, dst.shape, axes))

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from clvet.compute.integers import ceil_div, floor_power_of_two
-from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch
 from clvet.compute.ops.matmul.info import BYTES
 from clvet.compute.ops.matmul.params import BUFFERS, batches, few_rows, product_launch, runs_along_k, tiles
 from clvet.compute.ops.planning.panels import LANES, tiling
+from clvet.compute.ops.planning.variant import Variant
 from clvet.compute.problem import Problem
 from clvet.compute.tuning import Build, Setting, Tuning
 
@@ -17,13 +17,8 @@ _HELD = 4096
 """The terms that dots.cl keeps of all its rows: half of a small first cache."""
 _COLUMN_UNIT, _MOST_COLUMNS, _LONGEST_RUN = 4, 128, 128
 
-
-class _Packed(Kernel[Problem]):
-    source, entry = "packed.cl", "matmul_packed"
-
-
-class _Dots(Kernel[Problem]):
-    source, entry = "dots.cl", "matmul_dots"
+_PACKED = Variant(__file__, "packed.cl", "matmul_packed")
+_DOTS = Variant(__file__, "dots.cl", "matmul_dots")
 
 
 def plan_tiled(problem: Problem, setting: Setting) -> Sequence[Launch]:
@@ -31,7 +26,7 @@ def plan_tiled(problem: Problem, setting: Setting) -> Sequence[Launch]:
     if not (cut := tiling(setting, batches(problem), m, n, problem.src.dtype in BYTES, along_n)):
         return ()
     buffers = cut.down, cut.across, *BUFFERS
-    return [product_launch(_Packed(), problem, setting, cut.tiles, 1, LANES, buffers=buffers, **cut.defines)]
+    return [product_launch(_PACKED, problem, setting, cut.tiles, 1, LANES, buffers=buffers, **cut.defines)]
 
 
 def plan_rows(problem: Problem, setting: Setting) -> Sequence[Launch]:
@@ -55,4 +50,4 @@ def plan_rows(problem: Problem, setting: Setting) -> Sequence[Launch]:
         "STEP": floor_power_of_two(_HELD // rows),
         "RUN": run,
     }
-    return [product_launch(_Dots(), problem, setting, tiles(problem, rows, width), 1, LANES, **defines)]
+    return [product_launch(_DOTS, problem, setting, tiles(problem, rows, width), 1, LANES, **defines)]

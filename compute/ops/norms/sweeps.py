@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 
-from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch
 from clvet.compute.ops.norms.info import RmsNormInfo
 from clvet.compute.ops.planning.rowwise import launch_phases
 from clvet.compute.ops.planning.sweep import (
-    Axes,
+    SweptAxes,
     along_rows,
     broadcast_strides,
     by_memory,
@@ -15,6 +14,7 @@ from clvet.compute.ops.planning.sweep import (
     split_run,
     sweep_launch,
 )
+from clvet.compute.ops.planning.variant import Variant
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
 from clvet.compute.tuning import Setting, Tuning
@@ -24,16 +24,8 @@ Tensors = Mapping[str, TensorInfo | None]
 _MOST_KEPT = 256
 """Vectors of channels."""
 
-
-class _Moments(Kernel[Problem]):
-    source, entry = "sweep.cl", "norm_sweep"
-
-
-class _Batch(Kernel[Problem]):
-    source, entry = "batch_sweep.cl", "batch_norm_sweep"
-
-
-_MOMENTS, _BATCH = _Moments(), _Batch()
+_MOMENTS = Variant(__file__, "sweep.cl", "norm_sweep")
+_BATCH = Variant(__file__, "batch_sweep.cl", "batch_norm_sweep")
 
 
 def apply(problem: Problem, setting: Setting) -> bool:
@@ -49,7 +41,9 @@ def moments_launches(problem: Problem, setting: Setting, tensors: Tensors, first
         present = {name: _grouped(tensor, shape, groups) for name, tensor in present.items()}
         first, shape = 2, present["x"].shape
     x, dst = present["x"], present["dst"]
-    axes = Axes(range(first), *split_run(present.values(), shape, by_memory(x, range(first, len(shape)))))
+    axes = SweptAxes(
+        range(first), *split_run(present.values(), shape, by_memory(x, range(first, len(shape))))
+    )
     sweep = along_rows(setting, x, axes, dst, passes=True)
     params = axes.views(map(present.get, tensors), shape), not isinstance(info, RmsNormInfo), float(info.eps)
     parts, phases = launch_phases(sweep.rows, sweep.pieces, sums=4)
@@ -62,7 +56,7 @@ def moments_launches(problem: Problem, setting: Setting, tensors: Tensors, first
 def batch_launch(problem: Problem, setting: Setting, tensors: Tensors) -> Launch:
     x, dst = problem.src, problem.dst
     rows, along = split_run(filter(None, tensors.values()), x.shape, by_memory(dst, range(len(x.shape))))
-    axes = Axes(rows, (), along)
+    axes = SweptAxes(rows, (), along)
     params = axes.views(tensors.values(), x.shape), float(problem.info.eps)
     sweep, kept = along_rows(setting, x, axes, dst, passes=False), kept_vectors(setting, 4, _MOST_KEPT)
     return sweep_launch(_BATCH, problem, setting, tensors, params, sweep, KEPT=kept)

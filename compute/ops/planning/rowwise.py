@@ -14,6 +14,7 @@ from clvet.compute.problem import Problem
 from clvet.compute.tuning import Build, Setting, Tuning
 
 LANES = {Tuning.PORTABLE: 4, Tuning.CPU: 8, Tuning.GPU: 4}
+"""Under `cpu`, only norms in blocked layouts are planned here. The rest take sweep.py."""
 BUSY_ITEMS = 2**17
 """About as many work items as keep a large GPU's memory busy."""
 LEAST_PIECES = 4

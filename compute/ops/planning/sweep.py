@@ -29,7 +29,7 @@ _ACROSS_VECTORS, _LEAST_ACROSS_BYTES = 16, 2**8
 """What a work item takes of each run, where it goes across them."""
 
 
-class Axes(NamedTuple):
+class SweptAxes(NamedTuple):
     """Those of a tensor that count the rows, that count a row's runs, and that run on along a run."""
 
     rows: Sequence[int]
@@ -77,7 +77,13 @@ def split_run(
 
 
 def along_rows(
-    setting: Setting, x: TensorInfo, axes: Axes, dst: TensorInfo | None, *, passes: bool, whole: bool = False
+    setting: Setting,
+    x: TensorInfo,
+    axes: SweptAxes,
+    dst: TensorInfo | None,
+    *,
+    passes: bool,
+    whole: bool = False,
 ) -> Sweep:
     """Work items take rows, or pieces of them unless they must be `whole`. Some make several `passes`.
 
@@ -100,7 +106,7 @@ def along_rows(
 
 
 def across_runs(
-    setting: Setting, x: TensorInfo, axes: Axes, dst: TensorInfo | None, lane_bytes: int
+    setting: Setting, x: TensorInfo, axes: SweptAxes, dst: TensorInfo | None, lane_bytes: int
 ) -> tuple[Sweep, int]:
     """Work items take a piece of each run of a row. Also how many vectors they keep, with `lane_bytes` each.
 
@@ -145,7 +151,7 @@ def sweep_launch(
     return strided_launch(kernel, problem, setting, arguments, (params, sweep), items, **options)
 
 
-def _unshared(setting: Setting, x: TensorInfo, axes: Axes, dst: TensorInfo | None) -> Sweep:
+def _unshared(setting: Setting, x: TensorInfo, axes: SweptAxes, dst: TensorInfo | None) -> Sweep:
     """It streams whole cache lines, if the operands outgrow their share of the cache.
 
     A generic build streams at any size, so that small cases do.

@@ -23,7 +23,7 @@ from clvet.compute.ops.reduction.params import count, kept_axes, line_params, wo
 from clvet.compute.problem import Problem
 from clvet.compute.tuning import Setting, Tuning
 
-LANES = {Tuning.PORTABLE: 4, Tuning.GPU: 4}
+LANES = 4
 MOST_SPLIT = {Tuning.PORTABLE: 64, Tuning.GPU: 256}
 """The work items that may share a line."""
 
@@ -116,7 +116,7 @@ class Rows(LineKernel):
         if setting.tuning is Tuning.CPU:
             return sweeps.reduce_rows(problem, setting)
         lines = problem.dst.size
-        lanes = lanes_for(problem, setting, LANES[setting.tuning], length(problem) if lines > 1 else 0)
+        lanes = lanes_for(problem, setting, LANES, length(problem) if lines > 1 else 0)
         vectors = length(problem) // lanes
         split = _split(setting, vectors, lines, _TURNS, _group(setting))
         return self.in_pieces(problem, setting, lines * split, vectors // split, Sharing(split, lanes=lanes))
@@ -135,7 +135,7 @@ class Columns(LineKernel):
             return sweeps.reduce_columns(problem, setting)
         inner, group = _closest(problem, kept_axes(problem)), _group(setting)
         width = count(problem, inner)
-        lanes = lanes_for(problem, setting, LANES[setting.tuning], width)
+        lanes = lanes_for(problem, setting, LANES, width)
         vectors = problem.dst.size // width * ceil_div(width, lanes)
         # Up to an eighth of a group lies side by side, so that its reads coalesce.
         beside = floor_power_of_two(min(vectors, max(group // 8, 1)))
@@ -166,7 +166,7 @@ class RowsScan(Rows):
         if setting.tuning is Tuning.CPU:
             return sweeps.scan_rows(problem, setting)
         lines = count(problem, kept_axes(problem))
-        lanes = lanes_for(problem, setting, LANES[setting.tuning], length(problem) if lines > 1 else 0)
+        lanes = lanes_for(problem, setting, LANES, length(problem) if lines > 1 else 0)
         vectors = ceil_div(length(problem), lanes)
         split = _split(setting, vectors, lines, _SCAN_TURNS, _group(setting))
         depth = even_part(ceil_div(vectors, split), _DEPTH) if is_refined(setting) else 1
@@ -186,7 +186,7 @@ def _closest(problem: Problem, axes: Sequence[int]) -> list[int]:
 def _lies_across(problem: Problem) -> bool:
     """Whether memory runs across the lines, for at least a vector."""
     closest = _closest(problem, range(len(problem.src.shape)))
-    return set(closest) <= set(kept_axes(problem)) and count(problem, closest) >= LANES[Tuning.PORTABLE]
+    return set(closest) <= set(kept_axes(problem)) and count(problem, closest) >= LANES
 
 
 def _group(setting: Setting) -> int:

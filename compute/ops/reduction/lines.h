@@ -18,7 +18,7 @@ enum { OUTER, ALONG, INNER };
 typedef struct {
     Tensor x, dst;
     index_t outer, length, inner;
-    // The work items of a group that share a line, and the groups that do. Both are powers of two.
+    // The work items of a group that share a line, and the groups that do. Both are powers of two, except in a sweep.
     index_t split, pieces;
     index_t kind, ignores_nan, exclusive, reverse;
 #if SWEEPS

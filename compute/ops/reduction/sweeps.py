@@ -1,14 +1,12 @@
 """The launches of reductions and scans under the `cpu` tuning."""
 
-from pathlib import Path
 from typing import Any
 
 from clvet.compute.integers import ceil_div
-from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch
 from clvet.compute.ops.planning.sweep import (
-    Axes,
     Sweep,
+    SweptAxes,
     across_runs,
     along_rows,
     by_memory,
@@ -16,6 +14,7 @@ from clvet.compute.ops.planning.sweep import (
     split_run,
     sweep_launch,
 )
+from clvet.compute.ops.planning.variant import Variant
 from clvet.compute.ops.reduction.info import ReduceKind
 from clvet.compute.ops.reduction.params import kept_axes, line_axes, line_params, workspaces
 from clvet.compute.problem import Problem
@@ -29,22 +28,15 @@ _SHORTEST_PIECE = 128
 _FOLD_BYTES = 16
 """For each lane."""
 
-
-class _Program(Kernel[Problem]):
-    def __init__(self, source: str, entry: str) -> None:
-        self.source, self.entry = Path(__file__).with_name(source), entry
-
-
-_ROWS, _COLUMNS = _Program("sweep.cl", "reduce_sweep"), _Program("sweep_columns.cl", "reduce_sweep_columns")
-_SCAN_ROWS, _SCAN_COLUMNS = (
-    _Program("scan_sweep.cl", "scan_sweep"),
-    _Program("scan_columns.cl", "scan_columns"),
-)
+_ROWS = Variant(__file__, "sweep.cl", "reduce_sweep")
+_COLUMNS = Variant(__file__, "sweep_columns.cl", "reduce_sweep_columns")
+_SCAN_ROWS = Variant(__file__, "scan_sweep.cl", "scan_sweep")
+_SCAN_COLUMNS = Variant(__file__, "scan_columns.cl", "scan_columns")
 
 
 def reduce_rows(problem: Problem, setting: Setting) -> list[Launch]:
     x, kind, along = problem.src, problem.info.kind, line_axes(problem)
-    axes = Axes(
+    axes = SweptAxes(
         kept_axes(problem), *split_run([x], x.shape, along if kind in _PLACES else by_memory(x, along))
     )
     sweep = along_rows(setting, x, axes, None, passes=kind in _TWO_PASSES)
@@ -55,7 +47,7 @@ def reduce_rows(problem: Problem, setting: Setting) -> list[Launch]:
 def reduce_columns(problem: Problem, setting: Setting) -> list[Launch]:
     x = problem.src
     outer, inner = split_run([x], x.shape, by_memory(x, kept_axes(problem)))
-    sweep, kept = across_runs(setting, x, Axes(outer, line_axes(problem), inner), None, _FOLD_BYTES)
+    sweep, kept = across_runs(setting, x, SweptAxes(outer, line_axes(problem), inner), None, _FOLD_BYTES)
     pieces = 1
     if (most := min(shortfall(setting, sweep), sweep.runs // _SHORTEST_PIECE)) > 1:
         runs = ceil_div(sweep.runs, most)
@@ -66,7 +58,7 @@ def reduce_columns(problem: Problem, setting: Setting) -> list[Launch]:
 
 
 def scan_rows(problem: Problem, setting: Setting) -> list[Launch]:
-    axes = Axes(kept_axes(problem), (), line_axes(problem))
+    axes = SweptAxes(kept_axes(problem), (), line_axes(problem))
     # A reversed scan prefetches the next line, as several passes do.
     sweep = along_rows(setting, problem.src, axes, problem.dst, passes=problem.info.reverse, whole=True)
     params = line_params(problem, axes.rows, (), run=axes.along)
@@ -76,7 +68,7 @@ def scan_rows(problem: Problem, setting: Setting) -> list[Launch]:
 def scan_columns(problem: Problem, setting: Setting) -> list[Launch]:
     x, dst = problem.src, problem.dst
     outer, inner = split_run((x, dst), x.shape, by_memory(x, kept_axes(problem)))
-    sweep, kept = across_runs(setting, x, Axes(outer, line_axes(problem), inner), dst, lane_bytes=4)
+    sweep, kept = across_runs(setting, x, SweptAxes(outer, line_axes(problem), inner), dst, lane_bytes=4)
     if problem.info.reverse:
         sweep = sweep._replace(ahead=-sweep.ahead)
     params = line_params(problem, outer, inner)
@@ -84,7 +76,7 @@ def scan_columns(problem: Problem, setting: Setting) -> list[Launch]:
 
 
 def _reduce(
-    program: _Program,
+    program: Variant,
     problem: Problem,
     setting: Setting,
     params: tuple[Any, ...],
