@@ -62,6 +62,12 @@ def test_a_blas_leaves_no_gap_beyond_float32_products():
         assert [takes(name, Case.parse(id)) for id in ids] == [True, False, False]
 
 
+def test_numpys_version_names_the_kernels_that_were_asked_for(monkeypatch):
+    monkeypatch.setenv("OPENBLAS_CORETYPE", "Nehalem")
+    (version,) = blas.NumPy.versions(None).values()
+    assert version.endswith(" for Nehalem")
+
+
 def test_numpy_is_timed_only_with_the_threads_of_the_others(monkeypatch):
     for name in thread_variables(1):
         monkeypatch.delenv(name, raising=False)

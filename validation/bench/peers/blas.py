@@ -57,8 +57,10 @@ class NumPy(_Blas):
                 raise Skip(f"{name} is set, and the others have {count} threads; unset it")
 
     def versions(self) -> dict[str, str]:
+        """With the kernels that OpenBLAS was told to take, which may double its speed."""
         blas = np.show_config("dicts")["Build Dependencies"]["blas"]
-        return {blas["name"]: blas["version"]}
+        core = os.environ.get("OPENBLAS_CORETYPE")
+        return {blas["name"]: f"{blas['version']} for {core}" if core else blas["version"]}
 
     def bind(self, case: Case, inputs: Mapping[str, Array]) -> Product:
         own = {name: aligned_copy(x) for name, x in inputs.items()}
