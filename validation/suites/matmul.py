@@ -185,7 +185,7 @@ _fixed = (
 @data_test_case(
     MatMulFixture,
     Mode.PRECOMMIT,
-    spelt("m:136 k:72 n:132 kernel:tiled build:fixed tuning:gpu") * telling_fills,
+    spelt("m:136 k:72 n:132 alpha:0.5 bias:true kernel:tiled build:fixed tuning:gpu") * telling_fills,
 )
 @drawn(MatMulFixture, [one(**row) * _fixed for row in factors.forced + factors.tuned], 1, 6)
 def test_fixed_builds(run: Run) -> None:

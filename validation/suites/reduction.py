@@ -258,7 +258,7 @@ _cpu_scans = spelt(
 )
 
 
-@both(_swept * _cpu, floats * telling, at_night=kinds)
+@both(_swept * _cpu, floats * telling, options, at_night=kinds)
 @both((last([3091], 7) + first([389], 19)) * _cpu, floats * fills("special", "ties"), kinds, at_night=options)
 @both(one(nan="ignore", fill="special") * _cpu, floats * (last([75], 17) + first([9], 19)), kinds)
 @both(spelt("shape:3x0 axis:1", "shape:0x5 axis:0") * _cpu, floats, at_night=kernels)
