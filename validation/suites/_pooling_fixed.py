@@ -26,7 +26,8 @@ precommit = spelt(
     "kernel:reduce tuning:gpu kind:avg shape:1x8x181x183 dtype:float16 layout:nhwc",
     "kernel:rows tuning:cpu kind:max window:3x3 stride:3x3 padding:1x1 return_indices:true shape:2x3x9x53",
     "kernel:channels tuning:gpu kind:max window:6x4 padding:2x1 shape:2x88x14x8 dtype:float16 layout:nhwc",
-    "kernel:channels tuning:gpu kind:avg window:7x5 padding:0x2 shape:1x36x17x71 layout:nhwc",
+    "kernel:channels tuning:gpu kind:avg window:7x5 padding:0x2 shape:1x36x17x71 dtype:uint8 "
+    "src_quant:0.25_120 layout:nhwc",
     "kernel:interleaved tuning:cpu kind:avg window:3x3 stride:2x2 padding:1x1 shape:1x3x5x181 layout:nhwc",
 )
 long_sweeps = one(tuning="cpu") * spelt(
@@ -71,6 +72,9 @@ tall_windows = spelt(
     "kernel:channels tuning:gpu kind:max window:2x7x6 padding:1x7x6 shape:2x19x3x9x40 dtype:int8 "
     "layout:b_fs_yx_fsv16 post_ops:add_channel",
     "kernel:channels tuning:gpu kind:l2 window:9x65 padding:4x30 shape:1x7x12x300 dtype:bfloat16 layout:nhwc",
+    "kernel:channels tuning:gpu kind:avg window:7x5 padding:0x2 shape:1x36x17x71 layout:nhwc",
+    "kernel:channels tuning:gpu kind:avg window:2x6x9 padding:1x3x4 shape:1x16x3x9x19 dtype:int8 "
+    "src_quant:0.25_-10 layout:nhwc",
     "kernel:avg_fixed_divisor tuning:gpu kind:avg window:7x7 shape:2x32x19x45 dtype:int8 layout:nhwc",
     "kernel:rows tuning:cpu kind:avg window:15x15 padding:7x7 shape:1x2x41x270",
     "kernel:rows tuning:gpu kind:max window:15x15 padding:7x7 shape:1x2x41x27 dtype:int8",

@@ -14,10 +14,22 @@ typedef struct __attribute__((aligned(sizeof(acc_t)))) {
     acc_t acc;
 } Held;
 
-// A column that is not held lies in padding, or is read for no output of this group.
-FUNCTION acc_t held_column(local const Held *row, index_t column, acc_t neutral)
+// The result of a column in padding. An integer sum needs the zero point of each of its taps.
+FUNCTION acc_t blank_column(const Params *p)
 {
-    acc_t acc = neutral;
+    const acc_t tap = widen(p, neutral_lanes(p));
+    acc_t acc = tap;
+#if !SELECTS && !SRC_IS_FLOAT
+    UNROLL for (index_t i = 1; i < p->z.window * p->y.window; ++i)
+        acc = combine(p, acc, tap);
+#endif
+    return acc;
+}
+
+// A column that is not held lies in padding, or is read for no output of this group.
+FUNCTION acc_t held_column(local const Held *row, index_t column, acc_t blank)
+{
+    acc_t acc = blank;
     if (within(column, HELD))
         acc = row[column * INNER].acc;
     return acc;
@@ -45,7 +57,7 @@ kernel void pool_separable(POOLING_ARGUMENTS)
     local Held held[DOWN][HELD][INNER];
     const Params p = PARAMS(given);
     const Output out = {dst, chain, &p.result, &p.grid};
-    const acc_t neutral = widen(&p, neutral_lanes(&p));
+    const acc_t blank = blank_column(&p);
     const int id = get_local_id(0), vector = id % INNER;
     Place first;
     const bool active = place_item(&first, &p.grid, (index_t)get_group_id(0) * INNER + vector);
@@ -60,7 +72,7 @@ kernel void pool_separable(POOLING_ARGUMENTS)
         Place at = first;
         at.x = origin + id / INNER;
         acc_t results[DOWN];
-#define ROW(j) join_row(&narrow, src, &at, tap_position(&p.y, at.y, j), neutral, false)
+#define ROW(j) join_row(&narrow, src, &at, tap_position(&p.y, at.y, j), blank, false)
         JOIN_WINDOWS(results, DOWN, p.y.window, ROW)
         UNROLL for (int t = 0; t < DOWN; ++t)
             held[t][id / INNER][vector].acc = results[t];
@@ -76,7 +88,7 @@ kernel void pool_separable(POOLING_ARGUMENTS)
     if (active && at.y < p.grid.height && at.x < stop) {
         const index_t left = tap_position(&p.x, at.x, 0) - origin;
         acc_t results[ACROSS];
-#define COLUMN(k) held_column(&held[t][0][vector], left + (k), neutral)
+#define COLUMN(k) held_column(&held[t][0][vector], left + (k), blank)
         JOIN_WINDOWS(results, ACROSS, p.x.window, COLUMN)
         UNROLL for (int i = 0; i < ACROSS; ++i, ++at.x)
             if (at.x < stop)

@@ -13,6 +13,8 @@ from clvet.compute.ops.pooling.problem import PoolingProblem
 from clvet.compute.tuning import Setting
 
 _WIDTHS = range(4, 66)
+# The taps of a column, through the window's depth, are unrolled.
+_COLUMN_TAPS = 256
 _GROUP = 256
 # The most outputs that a work item makes in one pass.
 _NEIGHBOURS = 10
@@ -27,7 +29,8 @@ class Separable(PoolingKernel):
         x = problem.axes[-1]
         slides = x.stride == x.dilation == 1 and x.window in _WIDTHS and not problem.info.return_indices
         fits = _largest_group(problem, setting, shape) >= 2 * x.window
-        return shapes.is_fixed_for_gpu(setting) and not shape.along_row and slides and fits
+        unrolls = problem.taps // x.window <= _COLUMN_TAPS
+        return shapes.is_fixed_for_gpu(setting) and not shape.along_row and slides and fits and unrolls
 
     def in_passes(
         self,
