@@ -15,6 +15,14 @@ INLINE uint local_address(local const void *pointer)
     return (uint)(size_t)pointer;
 }
 
+// A box starts at a multiple of 1,024, so an array for boxes needs this many bytes more than they do.
+#define BOX_ALIGNMENT 1024
+
+INLINE uint first_box(local const void *array)
+{
+    return (local_address(array) + BOX_ALIGNMENT - 1) & -BOX_ALIGNMENT;
+}
+
 // Where a byte of a line lies in a box.
 INLINE uint swizzled(int line, int byte)
 {
@@ -25,6 +33,20 @@ INLINE void store_local(uint at, uint word)
 {
     asm volatile("st.shared.b32 [%0], %1;" ::"r"(at), "r"(word));
 }
+
+// Starts to copy so many `bytes` to local memory without the engine, or zeros unless they are `wanted`.
+// The `cache` "cg" passes the L1 cache by. That is faster than "ca" even where copies overlap, but takes only 16 bytes.
+#define COPY_ASYNC(cache, bytes, to, from, wanted)                                           \
+    asm volatile("cp.async." cache ".shared.global [%0], [%1], " #bytes ", %2;" ::"r"(to), \
+                 "l"(from), "r"((wanted) ? bytes : 0))
+
+INLINE void commit_copies(void)
+{
+    asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+// Until all but so many of the work item's last commits are done.
+#define WAIT_FOR_COPIES(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
 
 // Shows the work item's stores in local memory to the engine and to the tensor cores.
 INLINE void fence_async(void)
@@ -58,6 +80,16 @@ INLINE void barrier_wait(uint at, uint parity)
                      : "r"(at), "r"(parity)
                      : "memory");
     } while (!ended);
+}
+
+// A place in a ring of stages, and the parity of the phase that its barriers are in.
+typedef struct {
+    uint stage, parity;
+} Turn;
+
+INLINE Turn next_turn(Turn turn, uint stages)
+{
+    return turn.stage == stages - 1 ? (Turn){0, turn.parity ^ 1} : (Turn){turn.stage + 1, turn.parity};
 }
 
 // Matrices of `lines` lines that are `pitch` bytes apart, each of `length` elements of `size` bytes (1, 2 or 4).

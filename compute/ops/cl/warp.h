@@ -7,6 +7,11 @@
 
 #define WARP 32
 
+// The type of tensors.h that PTX calls f16 or bf16.
+#define TYPE_NAMED(name) JOIN(TYPE_NAMED_, name)
+#define TYPE_NAMED_f16 FLOAT16
+#define TYPE_NAMED_bf16 BFLOAT16
+
 INLINE int lane_id(void)
 {
     return (uint)get_local_id(0) % WARP;

@@ -3,12 +3,25 @@
 //
 // A tile is made of lines of 128 bytes, and starts at a multiple of 1,024. Its lines run along k; or, with 16-bit
 // elements, across 64 rows or columns. The 16-byte pieces of a line are swizzled, as `swizzled` says.
+//
+// Build options:
+//   WARPGROUPS  that multiply
 #pragma once
 #include "hopper.h"
 
 #define WARPGROUP 128
 #define WGMMA_ROWS 64
 #define WGMMA_BYTES 32
+#define WARP_ROWS 16
+#define WARPS (WARPGROUPS * WARPGROUP / WARP)
+#define TILE_M (WARPGROUPS * WGMMA_ROWS)
+
+// For loops over a tile's sums, which would take a generic build long to unroll.
+#if UNROLLS
+#define UNROLL_IF_FIXED UNROLL_ALWAYS
+#else
+#define UNROLL_IF_FIXED NO_UNROLL
+#endif
 
 // The part of a tile that the `part`th product along k reads. Where lines run across, those of the next 64 rows or
 // columns lie `apart` bytes on.
@@ -18,7 +31,7 @@ INLINE ulong wgmma_operand(uint tile, int part, bool along_k, uint apart)
     return 1ul << 62 | (ulong)(8 * LINE / 16) << 32 | (along_k ? 1 : apart / 16) << 16 | (start & 0x3FFFF) / 16;
 }
 
-// Sum i of a work item lies at this row of its warp's 16, and at this column.
+// Sum i of a work item lies at this row of its warp's, and at this column.
 INLINE int wgmma_row(int i)
 {
     return lane_id() / 4 + i / 2 % 2 * 8;
@@ -48,6 +61,13 @@ INLINE void wgmma_pin(uint *sums, int count)
 {
     UNROLL_ALWAYS for (int i = 0; i < count; ++i)
         asm volatile("" : "+r"(sums[i])::"memory");
+}
+
+INLINE void wgmma_clear(uint *sums, int count)
+{
+    UNROLL_ALWAYS for (int i = 0; i < count; ++i)
+        sums[i] = 0;
+    wgmma_pin(sums, count);
 }
 
 // sums += a @ b, where `sums` has the bits of columns / 2 floats or ints, and a and b come from `wgmma_operand`.

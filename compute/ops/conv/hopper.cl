@@ -12,7 +12,6 @@
 #include "conv.h"
 
 #define GROUP (WARPGROUPS * WARPGROUP)
-#define TILE_M (WARPGROUPS * WGMMA_ROWS)
 #define STEP (LINE / 2)
 #define SUMS (TILE_N / 2)
 #define STAGE_BYTES ((TILE_M + TILE_N) * LINE)
@@ -22,23 +21,11 @@
 #define FILTERS_APART (GROUP * LANES / STEP)
 #define PIXELS (TILE_M / PIXELS_APART)
 
-#if UNROLLS
-#define UNROLL_IF_FIXED UNROLL_ALWAYS
-#else
-#define UNROLL_IF_FIXED NO_UNROLL
-#endif
-
 // The first tap of a window, which may lie in the padding.
 typedef struct {
     index_t at;
     int z, y, x;
 } Corner;
-
-// Starts to copy so many `bytes` to local memory, or zeros unless they are `wanted`.
-// Passing the L1 cache by, with "cg", is faster even where windows overlap, but takes only 16 bytes.
-#define COPY_ASYNC(cache, bytes, to, from, wanted)                                                \
-    asm volatile("cp.async." cache ".shared.global [%0], [%1], " TEXT(bytes) ", %2;" ::"r"(to), \
-                 "l"(from), "r"((wanted) ? bytes : 0))
 
 // The compiler cannot tell that `o` is 0 on an axis with one output.
 INLINE int first_input(constant Params *p, int axis, index_t o)
@@ -135,9 +122,9 @@ __attribute__((reqd_work_group_size(GROUP, 1, 1)))
 kernel void conv_hopper(CONV_ARGUMENTS)
 {
     READ_PARAMS(p);
-    local uint4 room[(STAGES * STAGE_BYTES + 1024) / 16];
+    local uint4 room[(STAGES * STAGE_BYTES + BOX_ALIGNMENT) / 16];
     const Data data = CONV_DATA;
-    const uint memory = (local_address(room) + 1023) & -1024, warp = warp_id();
+    const uint memory = first_box(room), warp = warp_id();
     const uint across = (p->group_filters + TILE_N - 1) / TILE_N;
     const uint steps = (p->taps * p->group_channels + STEP - 1) / STEP;
     // Neighbouring tiles read the same windows.
@@ -152,18 +139,16 @@ kernel void conv_hopper(CONV_ARGUMENTS)
         copy_windows(to, src, p, corners, step);                              \
         copy_weights(to + TILE_M * LINE, w, p, first_n, step);                \
     }                                                                         \
-    asm volatile("cp.async.commit_group;" ::: "memory")
+    commit_copies()
 
     UNROLL_IF_FIXED for (uint step = 0; step < AHEAD; ++step) {
         COPY_STEP(step);
     }
     uint sums[SUMS];
-    UNROLL_ALWAYS for (int i = 0; i < SUMS; ++i)
-        sums[i] = 0;
-    wgmma_pin(sums, SUMS);
+    wgmma_clear(sums, SUMS);
     NO_UNROLL for (uint step = 0; step < steps; ++step) {
         const uint stage = memory + step % STAGES * STAGE_BYTES;
-        asm volatile("cp.async.wait_group %0;" ::"n"(AHEAD - 1) : "memory");
+        WAIT_FOR_COPIES(AHEAD - 1);
         fence_async();
         barrier(CLK_LOCAL_MEM_FENCE);
         wgmma_begin();
@@ -178,5 +163,5 @@ kernel void conv_hopper(CONV_ARGUMENTS)
     }
     WGMMA_WAIT(0);
     wgmma_pin(sums, SUMS);
-    finish_tile(&data, p, first_m + warp * 16, first_n, sums);
+    finish_tile(&data, p, first_m + warp * WARP_ROWS, first_n, sums);
 }

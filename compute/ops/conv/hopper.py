@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from clvet.compute.integers import ceil_div
 from clvet.compute.kernel import Kernel
@@ -15,11 +14,20 @@ from clvet.compute.ops.conv.params import (
     has_dense_taps,
     three_axes,
 )
-from clvet.compute.ops.planning.hopper import HALVES, PTX_TYPES, WARPGROUP, WGMMA_ROWS, build_defines
-from clvet.compute.ops.planning.tensors import strided_launch, view
+from clvet.compute.ops.planning.hopper import (
+    HALVES,
+    PTX_TYPES,
+    WARPGROUP,
+    Tile,
+    build_defines,
+    quickest_tile,
+    repack,
+    uses_tensor_cores,
+)
+from clvet.compute.ops.planning.tensors import view
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
-from clvet.compute.tuning import Build, Setting, Tuning
+from clvet.compute.tuning import Build, Setting
 
 _LANES, _STEP = 8, 64
 _REACH = 2**30
@@ -30,33 +38,19 @@ class _Hopper(Kernel[Problem]):
     source, entry = "hopper.cl", "conv_hopper"
 
 
-class _Repack(Kernel[Problem]):
-    source, entry = "repack.cl", "conv_repack"
-
-
-class Tile(NamedTuple):
-    warpgroups: int
-    n: int
+@dataclass(frozen=True)
+class _Tile(Tile):
     stages: int
     pending: int = 0
     """1 for a tile that is alone on a compute unit, where no other fills the gaps between its products."""
-
-    @property
-    def m(self) -> int:
-        return WGMMA_ROWS * self.warpgroups
-
-    @property
-    def cost(self) -> int:
-        """Of a step: its products, and a share for each line that it copies."""
-        return self.m * self.n + 64 * (self.m + self.n)
 
     def count(self, problem: Problem) -> int:
         batch, filters, *size = problem.dst.shape
         return ceil_div(batch * math.prod(size), self.m) * ceil_div(filters, self.n)
 
 
-_TILES = (Tile(3, 256, 4, 1), Tile(2, 256, 4, 1), Tile(2, 128, 3), Tile(2, 64, 3))
-_SHORT_TILES = (Tile(1, 256, 2), Tile(2, 128, 3), Tile(2, 64, 3))
+_TILES = (_Tile(3, 256, 4, 1), _Tile(2, 256, 4, 1), _Tile(2, 128, 3), _Tile(2, 64, 3))
+_SHORT_TILES = (_Tile(1, 256, 2), _Tile(2, 128, 3), _Tile(2, 64, 3))
 """For sums of a few steps, where storing takes long. Several share a compute unit, and take turns."""
 _FEW_STEPS = 4
 
@@ -64,7 +58,7 @@ _FEW_STEPS = 4
 def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
     """Empty if tiled.cl is to run."""
     src, w, info = problem.src, problem.inputs["w"], problem.info
-    if not (setting.device.is_hopper and setting.tuning is Tuning.GPU and src.dtype in HALVES and src.size):
+    if not (uses_tensor_cores(setting) and src.dtype in HALVES and src.size):
         return ()
     if info.transposed or info.groups > 1 or not _is_in_reach(problem):
         return ()
@@ -80,7 +74,7 @@ def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
         launches.append(launch)
     problem = replace(problem, src=reads["src"], reads=reads)
     steps = ceil_div(channels * math.prod(w.spatial), _STEP)
-    tile = _tile(problem, steps, setting.device.compute_units)
+    tile = _tile(problem, steps, setting)
     group, stages, ahead = tile.warpgroups * WARPGROUP, tile.stages, tile.stages - 1 - tile.pending
     if setting.build is Build.FIXED and steps <= stages:
         stages = ahead = steps
@@ -114,11 +108,11 @@ def _is_in_reach(problem: Problem) -> bool:
     return max(in_place, repacked, dst.size // dst.shape[1], w.size) < _REACH
 
 
-def _tile(problem: Problem, steps: int, units: int) -> Tile:
-    """That with which the busiest compute unit ends first. For a short sum, the widest of least waste."""
-    if steps <= _FEW_STEPS and _TILES[0].count(problem) >= units:
+def _tile(problem: Problem, steps: int, setting: Setting) -> _Tile:
+    """For a short sum, the widest of least waste."""
+    if steps <= _FEW_STEPS and _TILES[0].count(problem) >= setting.device.compute_units:
         return min(_SHORT_TILES, key=lambda tile: -problem.dst.shape[1] % tile.n)
-    return min(_TILES, key=lambda tile: ceil_div(tile.count(problem), units) * tile.cost)
+    return quickest_tile(_TILES, lambda tile: tile.count(problem), setting)
 
 
 def _repack(
@@ -129,8 +123,7 @@ def _repack(
     count, places = info.shape[0], math.prod(info.spatial)
     # A filter is copied in whole vectors.
     padded = places + places * channels % _LANES // 4
-    workspace = Workspace(name, count * padded * channels, info.dtype)
-    params = view(info, 0, 1, range(2, len(info.shape))), count, info.shape[1], places, channels // 4, padded
-    launch = strided_launch(_Repack(), problem, setting, (name, workspace), params, workspace.size // 4)
+    source, shape = view(info, 0, range(2, len(info.shape)), 1), (count, places, info.shape[1])
+    launch, workspace = repack(problem, setting, name, source, shape, (padded, channels), piece=8)
     strides = (padded * channels, 1, *dense_strides(info.spatial, channels))
     return launch, workspace, TensorInfo((count, channels, *info.spatial), info.dtype, strides=strides)

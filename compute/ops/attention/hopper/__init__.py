@@ -1,7 +1,7 @@
 """The plan that `tiled` follows on NVIDIA's Hopper: tiled.cl, and merge.cl where the keys are split."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from clvet.compute.dtypes import DType
 from clvet.compute.integers import ceil_div
@@ -18,12 +18,14 @@ from clvet.compute.ops.planning.hopper import (
     WARP,
     WARPGROUP,
     WGMMA_ROWS,
+    Tile,
     takes_boxes,
+    uses_tensor_cores,
 )
 from clvet.compute.ops.planning.tensors import strided_launch
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
-from clvet.compute.tuning import Setting, Tuning
+from clvet.compute.tuning import Setting
 
 _PER_LINE, _PER_PIECE = LINE // 2, PIECE // 2
 _DEEPEST = 256
@@ -43,33 +45,30 @@ class _Merge(Kernel[Problem]):
     source, entry = "merge.cl", "attention_merge"
 
 
-class Tile(NamedTuple):
-    warpgroups: int
-    keys: int
+@dataclass(frozen=True)
+class _Tile(Tile):
+    """Its `n` are the keys of a stage."""
+
     depth: int
     width: int
 
     @property
-    def rows(self) -> int:
-        return WGMMA_ROWS * self.warpgroups
-
-    @property
     def stages(self) -> int:
-        return (LOCAL_BYTES // 2 - self.rows * self.depth) // (self.keys * (self.depth + self.width))
+        return (LOCAL_BYTES // 2 - self.m * self.depth) // (self.n * (self.depth + self.width))
 
 
 def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
     """Empty if the portable kernel is to run."""
-    if not (setting.device.is_hopper and setting.tuning is Tuning.GPU and _takes(problem)):
+    if not (uses_tensor_cores(setting) and _takes(problem)):
         return ()
     (batch, heads, queries, d), (_, key_heads, keys, dv) = problem.src.shape, problem.inputs["v"].shape
     rows, units = heads // key_heads * queries, setting.device.compute_units
     earliest, latest = band(problem)
     tile = _tile(rows, d, dv)
     blocks = ceil_div(dv, tile.width)
-    jobs = batch * key_heads * blocks * ceil_div(rows, tile.rows)
-    seen = min(keys, queries + latest, tile.rows + latest - earliest)
-    parts = _parts(jobs, ceil_div(seen, tile.keys), units)
+    jobs = batch * key_heads * blocks * ceil_div(rows, tile.m)
+    seen = min(keys, queries + latest, tile.m + latest - earliest)
+    parts = _parts(jobs, ceil_div(seen, tile.n), units)
     groups, group = min(jobs * parts, units), tile.warpgroups * WARPGROUP + WARP
     records = Workspace("records", batch * heads * queries * parts * (dv + 2), DType.FLOAT32)
     numbers = params(problem, blocks, parts)
@@ -83,7 +82,7 @@ def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
         group=group,
         TYPE=PTX_TYPES[problem.src.dtype],
         WARPGROUPS=tile.warpgroups,
-        KEYS=tile.keys,
+        KEYS=tile.n,
         STAGES=tile.stages,
         DEPTH=tile.depth,
         WIDTH=tile.width,
@@ -112,9 +111,9 @@ def _has_lines(info: TensorInfo) -> bool:
     return info.size > 0 and pieces < _REACH and info.shape[3] % _PER_PIECE == 0 and takes_boxes(info, -1)
 
 
-def _tile(rows: int, d: int, dv: int) -> Tile:
+def _tile(rows: int, d: int, dv: int) -> _Tile:
     depth, width = ceil_div(d, _PER_LINE) * _PER_LINE, 64 if dv <= 64 else 128
-    return Tile(1 if rows <= WGMMA_ROWS else 2, 128 if depth <= 128 else 64, depth, width)
+    return _Tile(1 if rows <= WGMMA_ROWS else 2, 128 if depth <= 128 else 64, depth, width)
 
 
 def _parts(jobs: int, steps: int, units: int) -> int:

@@ -4,8 +4,6 @@
 #include "../../cl/wgmma.h"
 #include "../scores.h"
 
-#define ROWS (WARPGROUPS * WGMMA_ROWS)
-
 typedef struct {
     int batch, key_head, first_row, first_column, part;
     // The steps, of KEYS each, start at `begin` and before `end`.
@@ -28,7 +26,7 @@ INLINE uint row_count(constant Params *p)
 
 INLINE uint tile_count(constant Params *p)
 {
-    return (row_count(p) + ROWS - 1) / ROWS;
+    return (row_count(p) + TILE_M - 1) / TILE_M;
 }
 
 INLINE uint job_count(constant Params *p)
@@ -59,8 +57,8 @@ INLINE Job job_at(constant Params *p, uint index)
     const uint part = index / tiles % parts, block = index / tiles / parts;
     // Every other matrix goes backwards, so that middle tiles, which an odd count leaves over, make a pair.
     const uint place = index / tiles % 2 ? tiles - 1 - index % tiles : index % tiles;
-    const uint first_row = (place % 2 ? place / 2 : tiles - 1 - place / 2) * ROWS;
-    const int first = first_row / group_size(p), last = (min(first_row + ROWS, row_count(p)) - 1) / group_size(p);
+    const uint first_row = (place % 2 ? place / 2 : tiles - 1 - place / 2) * TILE_M;
+    const int first = first_row / group_size(p), last = (min(first_row + TILE_M, row_count(p)) - 1) / group_size(p);
     const int begin = max(first + (int)p->earliest, 0), end = min(last + (int)p->latest + 1, (int)p->keys);
     const uint steps = (max(end - begin, 0) + KEYS - 1) / KEYS;
     return (Job){block / blocks / key_heads,

@@ -13,32 +13,18 @@
 #include "products.h"
 #include "softmax.h"
 
-#define WARPS (WARPGROUPS * WARPGROUP / WARP)
-#define WARP_ROWS 16
 #define PER_LINE (LINE / 2)
 #define PARTS_OF_LINE (LINE / WGMMA_BYTES)
 #define SUMS (WIDTH / 2)
-#define FORMAT_f16 FLOAT16
-#define FORMAT_bf16 BFLOAT16
-#define FORMAT JOIN(FORMAT_, TYPE)
 
 // A stage's two halves are filled and emptied apart. Each has a map.
 enum { K, VALUES, HALVES };
 
 // Local memory: the queries, the stages, the drafts of the maps, and the barriers.
-#define HALF_AT(stage, which) (2 * (ROWS * DEPTH + (stage) * KEYS * (DEPTH + WIDTH) + (which) * KEYS * DEPTH))
+#define HALF_AT(stage, which) (2 * (TILE_M * DEPTH + (stage) * KEYS * (DEPTH + WIDTH) + (which) * KEYS * DEPTH))
 #define DRAFT(which) (HALF_AT(STAGES, 0) + (which) * MAP_BYTES)
 #define FILLED(stage, which) (DRAFT(HALVES) + 16 * (HALVES * (stage) + (which)))
 #define EMPTIED(stage, which) (FILLED(stage, which) + 8)
-
-typedef struct {
-    uint stage, parity;
-} Turn;
-
-INLINE Turn next_turn(Turn turn)
-{
-    return turn.stage == STAGES - 1 ? (Turn){0, turn.parity ^ 1} : (Turn){turn.stage + 1, turn.parity};
-}
 
 INLINE void fill_half(uint memory, Turn turn, int which, global const uchar *maps, int column, int key, int matrix)
 {
@@ -59,7 +45,7 @@ INLINE void fill_stages(constant Params *p, uint memory, global const uchar *map
         const Job job = job_at(p, index);
         const int k = row_start(&p->k, job.batch, job.key_head, 0) / 8;
         const int v = row_start(&p->v, job.batch, job.key_head, 0) / 8;
-        NO_UNROLL for (int key = job.begin; key < job.end; key += KEYS, turn = next_turn(turn)) {
+        NO_UNROLL for (int key = job.begin; key < job.end; key += KEYS, turn = next_turn(turn, STAGES)) {
             fill_half(memory, turn, K, maps, 0, key, k);
             fill_half(memory, turn, VALUES, maps, job.first_column, key, v);
         }
@@ -78,11 +64,8 @@ INLINE void load_queries(Source q, constant Params *p, uint memory, int warp, ui
         UNROLL_ALWAYS for (int c = 0; c < DEPTH; c += PER_LINE) {
             const bool exists = row.query < p->queries && first + c < p->d;
             const index_t at = exists ? row_start(&p->q, job.batch, row.head, row.query) + first + c : 0;
-            asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-                         :
-                         : "r"(memory + 2 * ROWS * c + swizzled(line, 2 * first)), "l"(&ELEMENT(const ushort, q, at)),
-                           "r"(exists ? 16 : 0)
-                         : "memory");
+            const uint to = memory + 2 * TILE_M * c + swizzled(line, 2 * first);
+            COPY_ASYNC("cg", 16, to, &ELEMENT(const ushort, q, at), exists);
         }
     }
 }
@@ -113,7 +96,7 @@ INLINE void multiply_keys(uint *x, uint memory, int warp, Turn turn)
     wgmma_begin();
     UNROLL_ALWAYS for (int i = 0; i < DEPTH / 16; ++i) {
         const int box = i / PARTS_OF_LINE, part = i % PARTS_OF_LINE;
-        const ulong a = wgmma_operand(memory + (box * ROWS + warp / 4 * WGMMA_ROWS) * LINE, part, true, 0);
+        const ulong a = wgmma_operand(memory + (box * TILE_M + warp / 4 * WGMMA_ROWS) * LINE, part, true, 0);
         const ulong b = wgmma_operand(memory + HALF_AT(turn.stage, K) + box * KEYS * LINE, part, true, 0);
         if (i == 0)
             JOIN(FIRST_PRODUCT_, KEYS)(x, a, b);
@@ -127,7 +110,7 @@ INLINE void add_values(uint *sums, const uint *weights, const Running *rows, uin
 {
     uint pairs[SCORES / 2];
     UNROLL_ALWAYS for (int i = 0; i < SCORES; i += 2)
-        pairs[i / 2] = pack_pair(FORMAT, as_float(weights[i]), as_float(weights[i + 1]));
+        pairs[i / 2] = pack_pair(TYPE_NAMED(TYPE), as_float(weights[i]), as_float(weights[i + 1]));
     UNROLL_ALWAYS for (int i = 0; i < SUMS; ++i)
         sums[i] = as_uint(as_float(sums[i]) * rows[ROW_OF(i)].rescale);
     wgmma_pin(sums, SUMS);
@@ -158,7 +141,8 @@ INLINE void store_result(Target dst, Target lse, constant Params *p, Job job, Ro
     const int first = job.first_column + wgmma_column(0);
     global uint *to = (global uint *)&ELEMENT(ushort, dst, row_start(&p->dst, job.batch, row.head, row.query) + first);
     const float share = normalized(p, 1.0f, r.total);
-    FOR_PAIRS(c) to[c / 2] = pack_pair(FORMAT, as_float(sums[c / 2]) * share, as_float(sums[c / 2 + 1]) * share);
+    FOR_PAIRS(c)
+        to[c / 2] = pack_pair(TYPE_NAMED(TYPE), as_float(sums[c / 2]) * share, as_float(sums[c / 2 + 1]) * share);
     if (first == 0 && is_present(&p->lse))
         ELEMENT(float, lse, row_start(&p->lse, job.batch, row.head, row.query)) =
             log_of_weights(r.most * float_from(p->scale), r.total);
@@ -168,8 +152,8 @@ __attribute__((reqd_work_group_size((WARPS + 1) * WARP, 1, 1)))
 kernel void attention_hopper_tiled(global uchar *all_maps, global float *records, ATTENTION_ARGUMENTS)
 {
     READ_PARAMS(p);
-    local uint4 room[(FILLED(STAGES, 0) + 1024) / 16];
-    const uint memory = (local_address(room) + 1023) & -1024;
+    local uint4 room[(FILLED(STAGES, 0) + BOX_ALIGNMENT) / 16];
+    const uint memory = first_box(room);
     global uchar *maps = all_maps + get_group_id(0) * HALVES * MAP_BYTES;
     const int warp = warp_id();
 
@@ -203,7 +187,7 @@ kernel void attention_hopper_tiled(global uchar *all_maps, global float *records
             sums[i] = 0;
         await_queries(warp);
         // One warpgroup's softmax runs beside the other's products.
-        NO_UNROLL for (int key = job.begin; key < job.end; key += KEYS, turn = next_turn(turn)) {
+        NO_UNROLL for (int key = job.begin; key < job.end; key += KEYS, turn = next_turn(turn, STAGES)) {
             uint x[SCORES];
             multiply_keys(x, memory, warp, turn);
             weigh(x, rows, key, float_from(p->scale) * M_LOG2E_F);

@@ -11,9 +11,6 @@
 #include "../../cl/wgmma.h"
 #include "../product.h"
 
-#define TILE_M (WARPGROUPS * WGMMA_ROWS)
-#define WARPS (WARPGROUPS * WARPGROUP / WARP)
-#define WARP_ROWS 16
 #define STEP (LINE / SIZE)
 #define SUMS (TILE_N / 2)
 // Tiles are taken down bands of so many, so that those under way share their factors in the L2 cache.
@@ -29,25 +26,10 @@
 
 enum { A_MAP, B_MAP, DST_MAP, MAPS };
 
-#if UNROLLS
-#define UNROLL_IF_FIXED UNROLL_ALWAYS
-#else
-#define UNROLL_IF_FIXED NO_UNROLL
-#endif
-
 typedef struct {
     index_t batch;
     int m, n;
 } Tile;
-
-typedef struct {
-    uint stage, parity;
-} Turn;
-
-INLINE Turn next_turn(Turn turn)
-{
-    return turn.stage == STAGES - 1 ? (Turn){0, turn.parity ^ 1} : (Turn){turn.stage + 1, turn.parity};
-}
 
 INLINE Tile tile_at(constant Params *p, uint index)
 {
@@ -90,7 +72,7 @@ INLINE void fill_stages(constant Params *p, uint memory, global const uchar *map
     for (uint index = get_group_id(0); index < tiles; index += get_num_groups(0)) {
         const Tile tile = tile_at(p, index);
         const int a = at1(&p->a.values, tile.batch) / (16 / SIZE), b = at1(&p->b.values, tile.batch) / (16 / SIZE);
-        NO_UNROLL for (int k = 0; k < p->k; k += STEP, turn = next_turn(turn)) {
+        NO_UNROLL for (int k = 0; k < p->k; k += STEP, turn = next_turn(turn, STAGES)) {
             const uint stage = memory + turn.stage * STAGE_BYTES, filled = memory + FILLED(turn.stage);
             barrier_wait(memory + EMPTIED(turn.stage), turn.parity);
             barrier_announce(filled, (a_lines + b_lines) * LINE);
@@ -103,11 +85,9 @@ INLINE void fill_stages(constant Params *p, uint memory, global const uchar *map
 // One stage's products run while the next is awaited.
 INLINE Turn multiply(uint *sums, constant Params *p, uint memory, int warp, Turn turn)
 {
-    UNROLL_ALWAYS for (int i = 0; i < SUMS; ++i)
-        sums[i] = 0;
-    wgmma_pin(sums, SUMS);
+    wgmma_clear(sums, SUMS);
     uint last = 0;
-    NO_UNROLL for (int k = 0; k < p->k; k += STEP, turn = next_turn(turn)) {
+    NO_UNROLL for (int k = 0; k < p->k; k += STEP, turn = next_turn(turn, STAGES)) {
         const uint stage = memory + turn.stage * STAGE_BYTES;
         barrier_wait(memory + FILLED(turn.stage), turn.parity);
         wgmma_begin();
@@ -190,9 +170,9 @@ __attribute__((reqd_work_group_size((WARPS + 1) * WARP, 1, 1)))
 kernel void matmul_hopper_tiled(global uchar *all_maps, MATMUL_ARGUMENTS)
 {
     READ_PARAMS(p);
-    local uint4 room[(FILLED(STAGES) + 1024) / 16];
+    local uint4 room[(FILLED(STAGES) + BOX_ALIGNMENT) / 16];
     const Data data = MATMUL_DATA;
-    const uint memory = (local_address(room) + 1023) & -1024;
+    const uint memory = first_box(room);
     // A call of ceil_div would hide that all work items make as many tiles, and then products would not overlap.
     const uint tiles = p->batches * ((p->a.extent + TILE_M - 1) / TILE_M) * ((p->b.extent + TILE_N - 1) / TILE_N);
     global uchar *maps = all_maps + get_group_id(0) * MAPS * MAP_BYTES;

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 from clvet.compute.dtypes import UNQUANTIZED, DType
 from clvet.compute.integers import ceil_div
@@ -27,11 +27,13 @@ from clvet.compute.ops.planning.hopper import (
     PTX_TYPES,
     WARP,
     WARPGROUP,
-    WGMMA_ROWS,
+    Tile,
     build_defines,
+    quickest_tile,
+    repack,
     takes_boxes,
 )
-from clvet.compute.ops.planning.tensors import strided_launch, view
+from clvet.compute.ops.planning.tensors import view
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
 from clvet.compute.tuning import Setting
@@ -43,31 +45,17 @@ class _Tiled(Kernel[Problem]):
     source, entry = "tiled.cl", "matmul_hopper_tiled"
 
 
-class _Repack(Kernel[Problem]):
-    source, entry = "repack.cl", "matmul_repack"
-
-
-class Tile(NamedTuple):
-    warpgroups: int
-    n: int
+@dataclass(frozen=True)
+class _Tile(Tile):
     slots: int
-
-    @property
-    def m(self) -> int:
-        return WGMMA_ROWS * self.warpgroups
 
     @property
     def defines(self) -> dict[str, Any]:
         stages = (LOCAL_BYTES // LINE - self.slots * self.m) // (self.m + self.n)
         return {"WARPGROUPS": self.warpgroups, "TILE_N": self.n, "STAGES": stages, "SLOTS": self.slots}
 
-    @property
-    def cost(self) -> int:
-        """Of a step: its products, and a share for each line that it loads."""
-        return self.m * self.n + 64 * (self.m + self.n)
 
-
-TILES = (Tile(2, 256, 2), Tile(2, 192, 3), Tile(2, 128, 2), Tile(1, 64, 2))
+_TILES = (_Tile(2, 256, 2), _Tile(2, 192, 3), _Tile(2, 128, 2), _Tile(1, 64, 2))
 
 
 def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
@@ -86,7 +74,7 @@ def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
             launches.append(launch)
             problem = replace(problem, reads={**problem.reads, name: copy})
     units = setting.device.compute_units
-    tile = _tile(problem, units)
+    tile = quickest_tile(_TILES, lambda tile: tiles(problem, tile.m, tile.n), setting)
     groups, group = min(tiles(problem, tile.m, tile.n), units), tile.warpgroups * WARPGROUP + WARP
     launch = product_launch(
         _Tiled(),
@@ -110,11 +98,6 @@ def _fits_int32(problem: Problem) -> bool:
     return a.dtype in BYTES and a.shape[-1] <= _LONGEST_INTEGER_SUM and not any(zero_points)
 
 
-def _tile(problem: Problem, units: int) -> Tile:
-    """That with which the busiest compute unit ends first."""
-    return min(TILES, key=lambda tile: ceil_div(tiles(problem, tile.m, tile.n), units) * tile.cost)
-
-
 def _boxed_size(problem: Problem) -> int:
     """The `boxed_size` of product.h. An int32 result qualifies if it is the bare sum."""
     dst = problem.dst
@@ -127,22 +110,11 @@ def _repack(problem: Problem, setting: Setting, name: str, axis: int) -> tuple[L
     """The launch that copies a factor into aligned lines along `axis`, where it puts them, and how."""
     info, other = problem.inputs[name], -3 - axis
     batch, lines, length = info.shape[:-2], info.shape[other], info.shape[axis]
-    pitch = ceil_div(length * info.dtype.size, LINE) * LINE
-    padded = TensorInfo((*batch, lines, pitch // info.dtype.size), info.dtype)
+    pitch = ceil_div(length * info.dtype.size, LINE) * LINE // info.dtype.size
+    source, shape = view(info, range(len(batch)), other, axis), (math.prod(batch), lines, length)
+    turns = abs(info.strides[other]) < abs(info.strides[axis])
+    launch, workspace = repack(problem, setting, name, source, shape, (lines, pitch), PIECE, turns)
+    padded = TensorInfo((*batch, lines, pitch), info.dtype)
     strides = (*padded.strides[:-2], padded.strides[other], padded.strides[axis])
-    workspace, turns = Workspace(name, padded.nbytes), abs(info.strides[other]) < abs(info.strides[axis])
-    launch = strided_launch(
-        _Repack(),
-        problem,
-        setting,
-        (name, workspace),
-        (view(info, range(len(batch)), other, axis), math.prod(batch), lines, length, pitch // PIECE, turns),
-        padded.nbytes // PIECE,
-        CODE="uchar" if info.dtype.size == 1 else "ushort",
-        **build_defines(setting),
-    )
-    return (
-        launch,
-        workspace,
-        TensorInfo(info.shape, info.dtype, quant=info.scheme or info.quant, strides=strides),
-    )
+    copy = TensorInfo(info.shape, info.dtype, quant=info.scheme or info.quant, strides=strides)
+    return launch, workspace, copy
