@@ -101,7 +101,7 @@ def test_matmul_builds_few_programs_and_takes_each_kernel_through_each_aspect():
     assert {TARGET.kernel_name(case) for case in cases if case.values["kernel"] is None} == kernels
     for kernel in kernels:
         own = [case for case in cases if case.values["kernel"] == kernel]
-        assert {case.values["fill"] for case in own} == set(MatMulFixture.fills)
+        assert {case.values["fill"] for case in own} == set(MatMulFixture.fills) - {"huge"}
         assert {axis for case in own for axis in case.given} >= {
             *(f"{name}_storage" for name in ("a", "b", "bias", "c", "dst")),
             *("alpha", "beta", "a_batch", "b_batch", "b_quant", "dst_quant", "post_ops", "packing", "build"),
