@@ -9,7 +9,7 @@ from clvet.compute.launch import Launch, Workspace
 from clvet.compute.ops.conv.info import BYTES, ConvAxis
 from clvet.compute.ops.planning.hopper import HALVES
 from clvet.compute.ops.planning.products import is_exact
-from clvet.compute.ops.planning.tensors import Axes, result, scale_views, strided_launch, view
+from clvet.compute.ops.planning.tensors import Axes, fixed_steps, result, scale_views, strided_launch, view
 from clvet.compute.options import altered
 from clvet.compute.problem import Problem
 from clvet.compute.storage import shape_with_lanes
@@ -35,6 +35,7 @@ def conv_launch(
     image: list[Axes] = [0, 1, *[()] * lacking, *spatial]
     weights: list[Axes] = [0, 1, spatial]
     stored, chain = result(problem, *image)
+    options["FIXED_STEPS"] = fixed_steps(setting, stored, chain)
     whole = altered(dst, shape=shape_with_lanes(dst), quant=None)
     shares = src.shape[1] // info.groups, dst.shape[1] // info.groups
     params = (

@@ -10,7 +10,7 @@ from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Argument, Launch
 from clvet.compute.ops.matmul.info import BYTES
 from clvet.compute.ops.planning.products import is_exact
-from clvet.compute.ops.planning.tensors import result, scale_views, strided_launch, view
+from clvet.compute.ops.planning.tensors import fixed_steps, result, scale_views, strided_launch, view
 from clvet.compute.options import altered
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
@@ -39,8 +39,7 @@ def product_launch(
     info, dst = problem.info, problem.dst
     axes = range(len(dst.shape) - 2), -2, -1
     stored, chain = result(problem, *axes)
-    if chain is not None and setting.build is Build.FIXED:
-        defines["FIXED_STEPS"] = "{" + ",".join(map(str, chain[: 3 * stored[1]])) + "}"
+    defines["FIXED_STEPS"] = fixed_steps(setting, stored, chain)
     # `c` has the result's quantization.
     c = altered(problem.inputs["c"], quant=dst.quant) if info.beta else None
     params = (

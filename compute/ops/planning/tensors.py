@@ -98,6 +98,13 @@ def result(problem: Problem, *axes: Axes) -> tuple[tuple[Any, ...], Array | None
     return (stored, len(chain.steps) // 3, math.prod(dst.shape[1:2]), math.prod(dst.shape[2:])), chain.buffer
 
 
+def fixed_steps(setting: Setting, stored: tuple[Any, ...], chain: Array | None) -> str | None:
+    """The build option FIXED_STEPS of result.h, from what `result` returned."""
+    if chain is None or setting.build is not Build.FIXED:
+        return None
+    return "{" + ",".join(map(str, chain[: 3 * stored[1]])) + "}"
+
+
 def group_size(setting: Setting, local_bytes: int = 0) -> int:
     """A power of two that the device allows, where each work item takes `local_bytes` of local memory."""
     device, wanted = setting.device, 256 if setting.tuning is Tuning.GPU else 64
