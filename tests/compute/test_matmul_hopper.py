@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from clvet.compute import Device, MatMul, MatMulInfo, Tensor, TensorInfo
+from clvet.compute import Device, DType, MatMul, MatMulInfo, Tensor, TensorInfo
 from clvet.compute.runtime import hopper
 from clvet.compute.tuning import Capabilities, Setting
 from clvet.fixtures import Case, OpenCLTarget
@@ -80,3 +80,10 @@ def test_aligned_rows_may_run_backwards(product, m):
     right = TensorInfo(b.T.shape, b.dtype, strides=(1, -64), offset=b.size - 64)
     tensors = (Tensor(info, Tensor.from_numpy(x[::-1]).buffer) for info, x in ((left, a), (right, b)))
     np.testing.assert_array_equal(product(*tensors, MatMulInfo()), a @ b.T)
+
+
+@pytest.mark.parametrize(("size", "scale"), [(2.0**127, 2.0**-20), (2.0**-133, 0.5), (2.0**-133, 2.0**120)])
+def test_bfloat16_meets_integer_weights_over_its_whole_range(product, size, scale):
+    a = Tensor.from_numpy(np.full((2, 128), size, DType.BFLOAT16.numpy))
+    b = Tensor.from_numpy(np.full((128, 8), 127, np.int8), quant=(scale, -128))
+    assert (product(a, b, MatMulInfo(dst_dtype="float32")) == 128 * 255 * size * scale).all()

@@ -219,6 +219,12 @@ _steps = (
 _weights = _halves * (
     make("b_dtype", ["int4", "uint4"]) * make("packing", [2, 2, 32]) + make("b_dtype", ["int8", "uint8"])
 ) * (factors.blocks + make("b_quant", [None, (0.02, 5)])) + concat(*[_halves] * 12)
+_shared_steps = spelt(
+    "m:8 k:4736 n:40 dtype:float16 b_dtype:uint4 b_quant:block128+zp b_storage:transposed",
+    "m:3 k:4096 n:64 dtype:bfloat16 b_dtype:int4 b_quant:block64",
+    "m:1 k:2368 n:31 dtype:bfloat16 b_storage:transposed",
+)
+"""More steps than a work-group has warps. Some do not divide evenly."""
 
 
 @drawn(
@@ -236,6 +242,7 @@ _weights = _halves * (
     40,
     500,
 )
+@data_test_case(MatMulFixture, Mode.NIGHTLY, _on_gpu * _shared_steps * one(build="fixed", fill="exact"))
 def test_aligned_lines(run: Run) -> None:
     """Tensor cores take factors whose lines start at multiples of 16 bytes, and weights in whole steps."""
     validate(run)

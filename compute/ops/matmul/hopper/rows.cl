@@ -1,5 +1,6 @@
 // Tensor cores for few rows, or for integer weights, where reading `b` is the work. It goes straight from global
 // memory into the 16 x 16 operand of mma.sync, and 8 rows of `a` are the other. The warps of a group share k.
+// No warp reads ahead: the compiler would wait for all its loads at once. Many warps hide each other's waits instead.
 //
 // Codes less their zero point are exact in 16-bit floats. A step lies within one block, whose scale multiplies the
 // step's sum. The order of k within a step is free, so it is whichever unpacks most cheaply.
@@ -11,12 +12,15 @@
 //   PACKING  of 4-bit elements
 //   RUN      terms of a step that a work item holds: a quarter of them. It is a multiple of 8
 //   COLUMNS  that it holds. 8 work items side by side have those of the group
+//   WARPS    of a group. A generic build may leave it out
 #include "../../cl/ptx.h"
 #include "../../cl/warp.h"
 #include "../product.h"
 
 #define ROWS 8
+#ifndef WARPS
 #define WARPS ((int)get_local_size(0) / WARP)
+#endif
 #define WIDTH (8 * COLUMNS)
 #define STEP (4 * RUN)
 #define PER_WORD (32 / BITS)
@@ -24,17 +28,24 @@
 #define LINES (ACROSS ? RUN : COLUMNS)
 #define LINE_WORDS ((ACROSS ? COLUMNS : RUN) / PER_WORD)
 
-#define TYPE_f16 FLOAT16
-#define TYPE_bf16 BFLOAT16
-#define A_TYPE JOIN(TYPE_, TYPE)
+#define A_TYPE TYPE_NAMED(TYPE)
 // A float whose last bit is worth 1, and the bits of a pair of them.
 #define BASE (A_TYPE == FLOAT16 ? 1024.0f : 128.0f)
 #define BASES (A_TYPE == FLOAT16 ? 0x64006400u : 0x43004300u)
 
+// Four work items hold the same columns. Each reads the scales and zero points of so many.
+#define OWN ((COLUMNS + 3) / 4)
+
 typedef struct {
     uint b[LINES][LINE_WORDS], a[RUN / 2];
-    float scale[COLUMNS], zero[COLUMNS];
+    float scale[OWN], zero[OWN];
 } Step;
+
+// A column's weights are code * unit + offset, where those two are pairs. Their sum is worth `scale` times itself.
+typedef struct {
+    uint unit, offset;
+    float scale;
+} Column;
 
 #define LOAD_WORDS(hint, word, count, from)                                                                     \
     if (count == 1)                                                                                             \
@@ -53,9 +64,9 @@ INLINE uint pair_of(uint first, int i, uint second, int j)
     return permute(first, second, 0x5410 + i % 2 * 0x22 + j % 2 * 0x2200);
 }
 
-INLINE uint subtract(uint x, uint y)
+INLINE uint multiply_add(uint x, uint y, uint z)
 {
-    asm("sub.rn." TEXT(TYPE) "x2 %0, %0, %1;" : "+r"(x) : "r"(y));
+    asm("fma.rn." TEXT(TYPE) "x2 %0, %0, %1, %2;" : "+r"(x) : "r"(y), "r"(z));
     return x;
 }
 
@@ -71,37 +82,51 @@ INLINE uint twice(float x)
     return pack_pair(A_TYPE, x, x);
 }
 
-// Element i of each half of a word, less the zero point, as floats.
-INLINE uint unpack(uint word, int i, int type, float zero)
+// The whole warp must make the call.
+INLINE Column column_of(const Step *step, constant Factor *f, int c)
+{
+    const float scale = step->scale[c / 4], zero = step->zero[c / 4];
+    // A step's sum of bfloat16 products could overflow before a small scale shrinks it. 2^-16 leaves it room, and
+    // loses nothing: each product is still a multiple of the least float.
+    const float unit = A_TYPE == BFLOAT16 && scale > -1.0f && scale < 1.0f ? 0x1p-16f : 1.0f;
+    // What `unpack` has added to the code.
+    const float added = BITS == 4 ? BASE + (f->values.type == INT4 ? 8 : 0) : f->values.type == UINT8 ? -128 : 0;
+    const int owner = lane_id() / 4 * 4 + c % 4;
+    return (Column){A_TYPE == FLOAT16 ? twice(1.0f) : word_of(owner, twice(unit)),
+                    word_of(owner, twice(-(added + zero) * unit)),
+                    as_float(word_of(owner, as_uint(unit < 1.0f ? scale * 0x1p16f : scale)))};
+}
+
+// The weights of element i of each half of a word.
+INLINE uint unpack(uint word, int i, int type, Column column)
 {
     if (BITS == 4) {
         // float16 has room for a byte, so its upper element needs no shift.
         const int up = A_TYPE == FLOAT16 ? i % 2 * 4 : 0, sign = type == INT4 ? 8 : 0;
-        uint x = masked(word >> (4 * i - up), 0x000F000F << up, BASES | sign * 0x00010001 << up);
-        asm("fma.rn." TEXT(TYPE) "x2 %0, %0, %1, %2;"
-            : "+r"(x)
-            : "r"(twice(1.0f / (1 << up))), "r"(twice(-BASE / (1 << up) - sign - zero)));
-        return x;
+        const uint x = masked(word >> (4 * i - up), 0x000F000F << up, BASES | sign * 0x00010001 << up);
+        if (up)
+            return multiply_add(x, twice(1.0f / 16), multiply_add(column.offset, column.unit, twice(BASE - BASE / 16)));
+        return multiply_add(x, column.unit, column.offset);
     }
     word >>= i * BITS;
     if (BITS == 8) {
         // bfloat16 has room for seven bits, so the top one goes apart.
         const uint top = masked(word, 0x00800080, BASES | (type == UINT8 ? 0x00800080 : 0));
-        return subtract(subtract(masked(word, 0x007F007F, BASES), top), twice(type == UINT8 ? zero - 128 : zero));
+        const uint x = multiply_add(top, twice(-1.0f), masked(word, 0x007F007F, BASES));
+        return multiply_add(x, column.unit, column.offset);
     }
     return word;
 }
 
-// The terms of a run go in pairs. These are the weights of one, for one column.
-INLINE uint weights(const Step *step, int column, int pair, int type)
+// The terms of a run go in pairs. These are the weights of one, for column c.
+INLINE uint weights(const Step *step, int c, int pair, int type, Column column)
 {
     const int each = PER_WORD / 2;
-    const float zero = step->zero[column];
 #if ACROSS
-    const int word = column / PER_WORD, side = column / each;
-    return unpack(pair_of(step->b[2 * pair][word], side, step->b[2 * pair + 1][word], side), column % each, type, zero);
+    const int word = c / PER_WORD, side = c / each;
+    return unpack(pair_of(step->b[2 * pair][word], side, step->b[2 * pair + 1][word], side), c % each, type, column);
 #else
-    return unpack(step->b[column][pair / each], pair % each, type, zero);
+    return unpack(step->b[c][pair / each], pair % each, type, column);
 #endif
 }
 
@@ -120,9 +145,13 @@ INLINE uint activations(const Step *step, int pair)
     return pair_of(step->a[i / 2], i, step->a[j / 2], j);
 }
 
-INLINE void add_step(float *sums, const Step *step, int type)
+INLINE void add_step(float *sums, const Step *step, constant Factor *f)
 {
+    const int type = f->values.type;
     UNROLL_ALWAYS for (int c = 0; c < COLUMNS; c += 2) {
+        Column two[2] = {{0}};
+        UNROLL_ALWAYS for (int i = 0; i < 2 && BITS < 16; ++i)
+            two[i] = column_of(step, f, c + i);
         float d[4];
         UNROLL_ALWAYS for (int i = 0; i < 4; ++i)
             d[i] = BITS == 16 ? sums[2 * c + i] : 0.0f;
@@ -130,11 +159,11 @@ INLINE void add_step(float *sums, const Step *step, int type)
             asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." TEXT(TYPE) "." TEXT(TYPE) ".f32 "
                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                 : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
-                : "r"(weights(step, c, pair, type)), "r"(weights(step, c + 1, pair, type)),
-                  "r"(weights(step, c, pair + 1, type)), "r"(weights(step, c + 1, pair + 1, type)),
+                : "r"(weights(step, c, pair, type, two[0])), "r"(weights(step, c + 1, pair, type, two[1])),
+                  "r"(weights(step, c, pair + 1, type, two[0])), "r"(weights(step, c + 1, pair + 1, type, two[1])),
                   "r"(activations(step, pair)), "r"(activations(step, pair + 1)));
         UNROLL_ALWAYS for (int i = 0; i < 4; ++i)
-            sums[2 * c + i] = BITS == 16 ? d[i] : fma(d[i], step->scale[c + i / 2], sums[2 * c + i]);
+            sums[2 * c + i] = BITS == 16 ? d[i] : fma(d[i], two[i / 2].scale, sums[2 * c + i]);
     }
 }
 
@@ -159,11 +188,15 @@ INLINE void load_step(Step *step, constant Params *p, const Share *share, index_
 {
     constant Factor *f = &p->b;
     constant Axis *axis = f->values.axis;
+    const index_t scales = share->origin.scale + along(&f->scale, DEPTH, k);
+    const index_t zeros = share->origin.zero + along(&f->zero, DEPTH, k);
     k += lane_id() % 4 * RUN;
+    const index_t first = column_at(p, share->n, 0);
+    const uindex_t at = share->origin.values + first * axis[OUTER].stride + k * axis[DEPTH].stride;
+    global const uchar *from = share->b->values + (BITS == 4 ? at / 2 : (size_t)at * (BITS / 8));
     UNROLL_ALWAYS for (int line = 0; line < LINES; ++line) {
-        const index_t n = column_at(p, share->n, ACROSS ? 0 : line), term = ACROSS ? k + line : k;
-        const uindex_t at = share->origin.values + n * axis[OUTER].stride + term * axis[DEPTH].stride;
-        LOAD_WORDS(".L2::128B", step->b[line], LINE_WORDS, share->b->values + (BITS == 4 ? at / 2 : at * (BITS / 8)));
+        const index_t on = (ACROSS ? line : column_at(p, share->n, line) - first) * axis[ACROSS ? DEPTH : OUTER].stride;
+        LOAD_WORDS(".L2::128B", step->b[line], LINE_WORDS, from + (long)on * BITS / 8);
     }
     if (PACKING == 2) {
         LOAD_WORDS("", step->a, RUN / 2, share->row + k);
@@ -172,29 +205,15 @@ INLINE void load_step(Step *step, constant Params *p, const Share *share, index_
         LOAD_WORDS("", step->a, RUN / 4, low);
         LOAD_WORDS("", step->a + RUN / 4, RUN / 4, low + PACKING / 2);
     }
-    const index_t scales = share->origin.scale + along(&f->scale, DEPTH, k);
-    const index_t zeros = share->origin.zero + along(&f->zero, DEPTH, k);
-    UNROLL_ALWAYS for (int c = 0; c < COLUMNS && BITS < 16; ++c) {
-        const index_t n = column_at(p, share->n, c);
-        step->scale[c] = float_from(f->values.scale);
-        step->zero[c] = f->values.zero;
+    UNROLL_ALWAYS for (int i = 0; i < OWN && BITS < 16; ++i) {
+        const index_t n = column_at(p, share->n, (4 * i + lane_id() % 4) % COLUMNS);
+        step->scale[i] = float_from(f->values.scale);
+        step->zero[i] = f->values.zero;
         if (is_present(&f->scale))
-            step->scale[c] = load(share->b->scale, &f->scale, scales + n * f->scale.axis[OUTER].stride);
+            step->scale[i] = load(share->b->scale, &f->scale, scales + n * f->scale.axis[OUTER].stride);
         if (is_present(&f->zero))
-            step->zero[c] = load(share->b->zero, &f->zero, zeros + n * f->zero.axis[OUTER].stride);
+            step->zero[i] = load(share->b->zero, &f->zero, zeros + n * f->zero.axis[OUTER].stride);
     }
-}
-
-// Multiplies one step while the next, at `k`, is read. False if there is none.
-INLINE bool advance(float *sums, const Step *step, Step *next, constant Params *p, const Share *share, index_t k)
-{
-    if (k >= p->k) {
-        add_step(sums, step, p->b.values.type);
-        return false;
-    }
-    load_step(next, p, share, k);
-    add_step(sums, step, p->b.values.type);
-    return true;
 }
 
 // `parts` has a float for each warp, row and column.
@@ -210,17 +229,17 @@ kernel void matmul_hopper_rows(local float *parts, MATMUL_ARGUMENTS)
     const Share share = {(global const ushort *)a + row, &data.b, ORIGIN(p->b, batch), first_n + side * COLUMNS};
 
     float sums[2 * COLUMNS] = {0.0f};
-    Step even, odd;
-    load_step(&even, p, &share, warp * STEP);
-    NO_UNROLL for (index_t k = (warp + WARPS) * STEP;; k += 2 * WARPS * STEP)
-        if (!advance(sums, &even, &odd, p, &share, k)
-            || !advance(sums, &odd, &even, p, &share, k + WARPS * STEP))
-            break;
+    const int steps = p->k / STEP, count = steps / WARPS + (steps % WARPS && warp < steps % WARPS);
+    NO_UNROLL for (int i = 0; i < count; ++i) {
+        Step step;
+        load_step(&step, p, &share, (i * WARPS + warp) * STEP);
+        add_step(sums, &step, &p->b);
+    }
     UNROLL_ALWAYS for (int i = 0; i < 2 * COLUMNS; ++i)
         parts[(warp * ROWS + 2 * quarter + i % 2) * WIDTH + side * COLUMNS + i / 2] = sums[i];
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    for (int output = get_local_id(0); output < ROWS * WIDTH; output += WARPS * WARP) {
+    NO_UNROLL for (int output = get_local_id(0); output < ROWS * WIDTH; output += WARPS * WARP) {
         const int r = output / WIDTH, c = output % WIDTH;
         if (first_m + r >= p->a.extent || first_n + c >= p->b.extent)
             continue;

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from clvet.compute.integers import floor_power_of_two
+from clvet.compute.integers import ceil_div, even_part
 from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch, Local
 from clvet.compute.ops.matmul.info import WEIGHTS
@@ -17,16 +17,23 @@ from clvet.compute.ops.matmul.params import (
 )
 from clvet.compute.ops.planning.hopper import HALVES, PTX_TYPES, WARP, build_defines
 from clvet.compute.problem import Problem
-from clvet.compute.tuning import Setting
+from clvet.compute.tuning import Build, Setting
 
-_WARPS = 16
-"""That a compute unit holds, at 128 registers a work item."""
+_REGISTERS = 2**16
+"""Of a compute unit."""
 
 
 class _Rows(Kernel[Problem]):
     source, entry = "rows.cl", "matmul_hopper_rows"
-    # Left to itself, the compiler saves registers by putting loads off until they are needed.
-    build_options = "-cl-nv-maxrregcount=128"
+    registers = 64
+    build_options = f"-cl-nv-maxrregcount={registers}"
+
+
+class _WideRows(_Rows):
+    """For 8 columns, whose sums would spill."""
+
+    registers = 128
+    build_options = f"-cl-nv-maxrregcount={registers}"
 
 
 def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
@@ -39,9 +46,10 @@ def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
     if not (run := _run(problem, across, columns)):
         return ()
     groups, steps = tiles(problem, FEW_ROWS, 8 * columns), a.shape[-1] // (4 * run)
-    warps = _warps(setting, groups, steps)
+    kernel = _WideRows() if columns == 8 else _Rows()
+    warps = _warps(setting, groups, steps, kernel.registers)
     launch = product_launch(
-        _Rows(),
+        kernel,
         problem,
         setting,
         groups * warps * WARP,
@@ -53,6 +61,7 @@ def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
         PACKING=b.packing,
         RUN=run,
         COLUMNS=columns,
+        WARPS=warps if setting.build is Build.FIXED else None,
         **build_defines(setting),
     )
     return [launch]
@@ -63,18 +72,21 @@ def _columns(bits: int, across: bool) -> int:
     return 8 if across and bits == 4 else 4
 
 
-def _warps(setting: Setting, groups: int, steps: int) -> int:
-    """As many as let all the groups run at once. Each has a step at least."""
-    return floor_power_of_two(min(_WARPS * setting.device.compute_units // groups, _WARPS, steps))
+def _warps(setting: Setting, groups: int, steps: int, registers: int) -> int:
+    """As many as let all the groups run at once, with even shares of the steps."""
+    most = _REGISTERS // (registers * WARP) // ceil_div(groups, setting.device.compute_units)
+    return even_part(steps, max(most, 1))
 
 
 def _run(problem: Problem, across: bool, columns: int) -> int:
-    """The longest that the registers, the factors' storage and the blocks allow, or 0."""
+    """The best that the registers, the factors' storage and the blocks allow, or 0."""
     a, b = problem.src, problem.inputs["b"]
     if not has_aligned_lines(a, -1, 8) or (across and (b.packing > 2 or b.shape[-1] % columns)):
         return 0
     whole = math.gcd(a.shape[-1], (b.scheme and b.scheme.block) or 0)
-    for run in (32, 16, 8) if b.dtype.bits == 4 and not across else (16, 8):
+    # A run of 32 takes two cache lines from each row of `a`. With 5 to 8 rows, those loads set the pace.
+    nibble_runs = (16, 32, 8) if b.packing == 2 and 4 < a.shape[-2] <= FEW_ROWS else (32, 16, 8)
+    for run in nibble_runs if b.dtype.bits == 4 and not across else (16, 8):
         # A load has at most 16 bytes.
         unit = max(b.packing, columns if across else min(run, 128 // b.dtype.bits))
         packs_in_step = b.packing == 2 or run <= b.packing <= 4 * run
