@@ -200,3 +200,18 @@ def test_a_cpu_gets_tiles_that_fit_its_memory_and_keep_its_cores_busy():
         assert (8 if integers else 4) * height * width + 4 * height * defines["STEP"] < local_bytes
         assert tiles == down * across
         assert tiles >= 0.9 * units or max(m / down, n / across) < 64
+
+
+@every_kernel
+@pytest.mark.parametrize("tuning", list(Tuning))
+@pytest.mark.parametrize("transposed", [False, True])
+def test_integer_weights_are_scaled_before_a_sum_can_overflow(kernel, tuning, transposed):
+    """No suite asks this of other kernels, many of which rightly scale the finished sum."""
+    a = Tensor.from_numpy(np.full((7, 64), 2.0**123, ml_dtypes.bfloat16))
+    codes = Tensor.from_numpy(np.full((64, 32), 127, np.int8))
+    strides = (1, 64) if transposed else (32, 1)
+    b = Tensor(TensorInfo((64, 32), "int8", quant=(2.0**-12, -128), strides=strides), codes.buffer)
+    function = MatMul()
+    dst = function.configure(a, b, MatMulInfo(dst_dtype="float32"), kernel=kernel, tuning=tuning)
+    function.run()
+    assert (dst.numpy() == 64 * 255 * 2.0**111).all()

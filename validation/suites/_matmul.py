@@ -30,7 +30,7 @@ def each(wanted: Dataset, free: Dataset) -> Dataset:
     return common.each(wanted.where(_is_claimed), free)
 
 
-fills = make("fill", [name for name in MatMulFixture.fills if name != "huge"])
+fills = make("fill", list(MatMulFixture.fills))
 telling_fills = make("fill", ["exact", "random", "nonfinite"])
 """Those under which a misplaced term nearly always shows."""
 

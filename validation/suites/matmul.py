@@ -249,27 +249,6 @@ def test_aligned_lines(run: Run) -> None:
 
 
 _builds = make("build", ["generic", "fixed"])
-_scaled_codes = spelt(
-    "b_dtype:int8 b_quant:block32",
-    "b_dtype:uint8 b_quant:channel+zp",
-    "b_dtype:uint4 b_quant:0.001_0",
-    "b_dtype:int4 b_quant:0.001_7",
-) * one(fill="huge")
-
-
-@data_test_case(
-    MatMulFixture,
-    Mode.NIGHTLY,
-    each(
-        _scaled_codes * make("dtype", ["bfloat16", "float32"]) * variants,
-        matrices.sizes((7, 32, 40), (8, 128, 72)) * make("b_storage", ["dense", "transposed"]),
-    ),
-)
-def test_huge_activations(run: Run) -> None:
-    """A sum of products with the codes overflows, unless their scale comes first."""
-    validate(run)
-
-
 _wide_tiles = one(batch=67, m=72, k=80) * make("n", [72, 136, 200])
 _many_tiles = matrices.sizes((2200, 464, 1000), (1424, 336, 2288), (2304, 272, 1744), (2101, 130, 1999))
 

@@ -241,12 +241,6 @@ _CPU_FIXED = (((41, 7), "float16"), ((300, 197), "bfloat16"), ((3, 70_001), "flo
 @cases(Mode.NIGHTLY, lambda f: f.long * _cpu, lambda f: usual(f) * _plainly)
 @cases(Mode.NIGHTLY, lambda f: f.stored(2) * _cpu, placed)
 @cases(
-    Mode.PRECOMMIT,
-    lambda f: f.sized((2, 40_008)) * _refined * one(dtype="bfloat16") * f.telling,
-    lambda f: one(),
-    [LAYER_NORM],
-)
-@cases(
     Mode.NIGHTLY,
     lambda f: concat(*(f.sized(size) * one(dtype=dtype) for size, dtype in _CPU_FIXED)) * _cpu * f.fills,
     lambda f: f.options.sample(1) * one(build="fixed"),

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from clvet.compute.integers import ceil_div
-from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch, Workspace
 from clvet.compute.ops.conv.params import (
     conv_launch,
@@ -25,6 +24,7 @@ from clvet.compute.ops.planning.hopper import (
     uses_tensor_cores,
 )
 from clvet.compute.ops.planning.tensors import view
+from clvet.compute.ops.planning.variant import Variant
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
 from clvet.compute.tuning import Build, Setting
@@ -33,9 +33,7 @@ _LANES, _STEP = 8, 64
 _REACH = 2**30
 """The kernel counts pixels, filters, terms and the offsets within a padded image in ints."""
 
-
-class _Hopper(Kernel[Problem]):
-    source, entry = "hopper.cl", "conv_hopper"
+_HOPPER = Variant(__file__, "hopper.cl", "conv_hopper")
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
     if setting.build is Build.FIXED and steps <= stages:
         stages = ahead = steps
     launch = conv_launch(
-        _Hopper(),
+        _HOPPER,
         problem,
         setting,
         tile.count(problem) * group,

@@ -4,20 +4,18 @@ import math
 from collections.abc import Sequence
 
 from clvet.compute.integers import ceil_div, even_part
-from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch
 from clvet.compute.ops.conv.info import ConvAxis
 from clvet.compute.ops.conv.params import conv_launch, has_aligned_channels, has_dense_taps, three_axes
 from clvet.compute.ops.planning.launching import uses_ptx
+from clvet.compute.ops.planning.variant import Variant
 from clvet.compute.problem import Problem
 from clvet.compute.tuning import Build, Setting, Tuning
 
 _MOST_TAPS, _MOST_INPUTS = 49, 256
 """Of a window and of a block. The weights stay in registers, and the loops over the inputs are unrolled."""
 
-
-class _Sliding(Kernel[Problem]):
-    source, entry = "sliding.cl", "conv_sliding"
+_SLIDING = Variant(__file__, "sliding.cl", "conv_sliding")
 
 
 def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
@@ -38,7 +36,7 @@ def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
         return ()
     blocks = src.shape[0] * ceil_div(down.outputs, rows) * ceil_div(across.outputs, run)
     launch = conv_launch(
-        _Sliding(),
+        _SLIDING,
         problem,
         setting,
         blocks * src.shape[1] // lanes,

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 from clvet.compute.dtypes import DType
 from clvet.compute.integers import ceil_div
-from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch, Workspace
 from clvet.compute.ops.matmul.params import has_aligned_lines
 from clvet.compute.ops.planning.tensors import View, strided_launch
+from clvet.compute.ops.planning.variant import Variant
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
 from clvet.compute.tuning import Build, Setting, Tuning
@@ -44,9 +44,7 @@ class Tile:
 
 T = TypeVar("T", bound=Tile)
 
-
-class _Repack(Kernel[Problem]):
-    source, entry = "../cl/repack.cl", "repack"
+_REPACK = Variant(__file__, "../cl/repack.cl", "repack")
 
 
 def uses_tensor_cores(setting: Setting) -> bool:
@@ -90,7 +88,7 @@ def repack(
     items = shape[0] * lines * pieces
     workspace = Workspace(name, items * piece)
     launch = strided_launch(
-        _Repack(),
+        _REPACK,
         problem,
         setting,
         (name, workspace),

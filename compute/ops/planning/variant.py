@@ -7,7 +7,7 @@ from clvet.compute.problem import Problem
 
 
 class Variant(Kernel[Problem]):
-    """`source` lies beside the file `module`."""
+    """`source` is relative to the folder of the file `module`."""
 
     def __init__(self, module: str, source: str, entry: str) -> None:
-        self.source, self.entry = Path(module).with_name(source), entry
+        self.source, self.entry = Path(module).parent / source, entry

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from clvet.compute.dtypes import DType
 from clvet.compute.integers import ceil_div
-from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch, Workspace
 from clvet.compute.ops.attention.params import BUFFERS, band, params, scale
 from clvet.compute.ops.planning.hopper import (
@@ -23,6 +22,7 @@ from clvet.compute.ops.planning.hopper import (
     uses_tensor_cores,
 )
 from clvet.compute.ops.planning.tensors import strided_launch
+from clvet.compute.ops.planning.variant import Variant
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
 from clvet.compute.tuning import Setting
@@ -36,13 +36,9 @@ _MOST_ROUNDS = 4
 _JOB_COST, _MERGE_COST = 2, 3
 """In steps over a stage of keys."""
 
+_TILED = Variant(__file__, "tiled.cl", "attention_hopper_tiled")
 
-class _Tiled(Kernel[Problem]):
-    source, entry = "tiled.cl", "attention_hopper_tiled"
-
-
-class _Merge(Kernel[Problem]):
-    source, entry = "merge.cl", "attention_merge"
+_MERGE = Variant(__file__, "merge.cl", "attention_merge")
 
 
 @dataclass(frozen=True)
@@ -73,7 +69,7 @@ def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
     records = Workspace("records", batch * heads * queries * parts * (dv + 2), DType.FLOAT32)
     numbers = params(problem, blocks, parts)
     launch = strided_launch(
-        _Tiled(),
+        _TILED,
         problem,
         setting,
         (Workspace("maps", 2 * MAP_BYTES * groups), records if parts > 1 else None, *BUFFERS),
@@ -90,7 +86,7 @@ def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
     if parts == 1:
         return [launch]
     arguments = records, "dst", "lse"
-    return [launch, strided_launch(_Merge(), problem, setting, arguments, numbers, problem.dst.size)]
+    return [launch, strided_launch(_MERGE, problem, setting, arguments, numbers, problem.dst.size)]
 
 
 def _takes(problem: Problem) -> bool:

@@ -7,7 +7,6 @@ from typing import Any
 
 from clvet.compute.dtypes import UNQUANTIZED, DType
 from clvet.compute.integers import ceil_div
-from clvet.compute.kernel import Kernel
 from clvet.compute.launch import Launch, Workspace
 from clvet.compute.ops.matmul.info import BYTES
 from clvet.compute.ops.matmul.params import (
@@ -34,15 +33,14 @@ from clvet.compute.ops.planning.hopper import (
     takes_boxes,
 )
 from clvet.compute.ops.planning.tensors import view
+from clvet.compute.ops.planning.variant import Variant
 from clvet.compute.problem import Problem
 from clvet.compute.tensor_info import TensorInfo
 from clvet.compute.tuning import Setting
 
 _LONGEST_INTEGER_SUM = 2**31 // 255**2
 
-
-class _Tiled(Kernel[Problem]):
-    source, entry = "tiled.cl", "matmul_hopper_tiled"
+_TILED = Variant(__file__, "tiled.cl", "matmul_hopper_tiled")
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def plan(problem: Problem, setting: Setting) -> Sequence[Launch]:
     tile = quickest_tile(_TILES, lambda tile: tiles(problem, tile.m, tile.n), setting)
     groups, group = min(tiles(problem, tile.m, tile.n), units), tile.warpgroups * WARPGROUP + WARP
     launch = product_launch(
-        _Tiled(),
+        _TILED,
         problem,
         setting,
         groups * group,
