@@ -79,7 +79,7 @@ def test_a_lost_tail_is_shrunk_and_the_given_sizes_are_cleared():
 @pytest.mark.parametrize(
     ("wrong", "reference", "said"),
     [
-        (lambda x: x.exp() / x.exp().sum(1, keepdim=True), lambda x: x.softmax(1), "not on the given data"),
+        (lambda x: x.exp() / x.exp().sum(1, keepdim=True), lambda x: x.softmax(1), "only on other data"),
         (lambda x: x.clone(), torch.relu, "equals the input"),
         (lambda x: (x * x).mean(1) - x.mean(1) ** 2, lambda x: x.var(1, correction=0), "outside the bound"),
         (lambda x: x.amax(1).clamp(min=0), lambda x: x.amax(1), "outside the bound"),

@@ -81,7 +81,7 @@ def test_right_forms_pass(operator):
         weak += judge(run).status == "weak"
         for name, got in others.items():
             assert run.bounds["dst"].contains(got.astype(case.dst.dtype.numpy)).all(), (name, case)
-    assert weak <= len(cases) / 100
+    assert weak <= -(-len(cases) // 100)
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ image_windows = (
     PoolingFixture,
     [
         one(layout="nhwc")
-        * common.images
+        * common.images.where(lambda row: len(row["shape"]) == 4)
         * windows.strided_pixels
         * sources
         * windows.kinds
