@@ -109,9 +109,8 @@ operand_chains = make("post_ops", ["none", "none", "add_channel", "mul_full+sum"
 """For suites about where tensors lie: operands and an old destination must be found too."""
 
 image_chains = operand_chains + make("post_ops", ["scale_channel_channel"])
-images = make(
-    "shape", [(2, 3, 5, 7), (1, 3, 9, 16), (2, 2, 6, 11), (2, 1, 7, 9), (2, 3, 13), (1, 3, 3, 4, 6)]
-)
+images_2d = make("shape", [(2, 3, 5, 7), (1, 3, 9, 16), (2, 2, 6, 11), (2, 1, 7, 9)])
+images = make("shape", [*(row["shape"] for row in images_2d), (2, 3, 13), (1, 3, 3, 4, 6)])
 """Pixels that are shorter than a vector."""
 
 views = make(

@@ -114,7 +114,7 @@ image_windows = (
     PoolingFixture,
     [
         one(layout="nhwc")
-        * common.images.where(lambda row: len(row["shape"]) == 4)
+        * common.images_2d
         * windows.strided_pixels
         * sources
         * windows.kinds
